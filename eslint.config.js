@@ -1,0 +1,56 @@
+import js from "@eslint/js";
+import globals from "globals";
+import typescript from "typescript-eslint";
+
+const leaves = ["platform", "document", "programs", "protocol"];
+
+/** For each folder of src/, the other folders that it may import. */
+const importDirections = {
+  cli: ["client", "api", "runner", "pipeline", "host", ...leaves],
+  client: leaves,
+  api: ["runner", ...leaves],
+  runner: ["host", "lua", ...leaves],
+  host: leaves,
+  pipeline: ["lua", ...leaves],
+  lua: leaves,
+  sdk: ["platform", "protocol"],
+  plugins: ["sdk"],
+  dashboard: ["protocol"],
+  programs: ["platform", "document"],
+  document: ["platform"],
+  protocol: ["platform", "document", "programs"],
+  platform: [],
+};
+
+/** Folders that are open through one file only. */
+const entryPoints = { runner: { lua: "syntax-check" }, plugins: { sdk: "index" } };
+
+const importRules = Object.entries(importDirections).map(([folder, allowed]) => {
+  const forbidden = Object.keys(importDirections).filter((other) => other !== folder && !allowed.includes(other));
+  const patterns = [
+    { regex: `^(\\.\\./)+(${forbidden.join("|")})/`, message: `${folder}/ may import: ${allowed.join(", ")}.` },
+    ...Object.entries(entryPoints[folder] ?? {}).map(([other, file]) => ({
+      regex: `^(\\.\\./)+${other}/(?!${file}\\.js$)`,
+      message: `${folder}/ uses ${other}/ through ${file}.js alone.`,
+    })),
+  ];
+  return { files: [`src/${folder}/**`], rules: { "no-restricted-imports": ["error", { patterns }] } };
+});
+
+export default typescript.config(
+  { ignores: ["dist", "release"] },
+  js.configs.recommended,
+  typescript.configs.recommended,
+  { languageOptions: { globals: globals.node }, rules: { eqeqeq: "error" } },
+  {
+    files: ["src/**/*.ts", "scripts/**/*.ts", "bench/**/*.ts"],
+    extends: [typescript.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
+    rules: {
+      "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
+      "@typescript-eslint/explicit-module-boundary-types": "error",
+      "@typescript-eslint/switch-exhaustiveness-check": ["error", { considerDefaultExhaustiveForUnions: true }],
+    },
+  },
+  importRules,
+);

@@ -1,0 +1,21 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from "commander";
+import { UserError } from "../platform/errors.js";
+import { tenonVersion } from "../platform/installation.js";
+
+// Each command's file declares its options, and imports what does the work only when it runs.
+const program = new Command("tenon")
+  .description("Moves records from Source plugins through Lua to Sink plugins, acknowledged end to end.")
+  .version(tenonVersion())
+  .showHelpAfterError("Add --help for the options and an example.")
+  .exitOverride();
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
+  else if (error instanceof UserError) {
+    console.error(`tenon: ${error.message}`);
+    process.exitCode = 1;
+  } else throw error;
+}

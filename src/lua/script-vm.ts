@@ -1,0 +1,62 @@
+// What a channel needs from Lua, whichever engine runs it. Every call is synchronous.
+import type { ScriptPhase } from "../protocol/pipeline-messages.js";
+
+export interface LuaEngine {
+  /** Makes a VM that has not run yet. VMs of one engine share nothing that a script can reach. */
+  createVm(definition: ScriptDefinition, host: ScriptHost): ScriptVm;
+}
+
+export interface ScriptDefinition {
+  readonly script: string;
+  /** The `FileDescriptorSet` that holds the `SourceRecordPayload`. */
+  readonly sourceDescriptor: Uint8Array;
+  readonly sinks: readonly ScriptSink[];
+  readonly maxRecordBytes: number;
+}
+
+export interface ScriptSink {
+  readonly instanceId: string;
+  /** `programName@exactVersion`. */
+  readonly contractId: string;
+  /** The `FileDescriptorSet` that holds the `SinkRecordPayload`. */
+  readonly descriptor: Uint8Array;
+}
+
+/** What a script can do to the world. Arguments are checked before these are called, and none of them throws. */
+export interface ScriptHost {
+  /**
+   * An accepted emit of the encoded payload in `bytes[start, end)`, which is valid only during the call.
+   * `targets` are indexes into the definition's `sinks`.
+   */
+  emit(targets: readonly number[], bytes: Uint8Array, start: number, end: number): void;
+  /** An accepted `emit()`. */
+  emitBoundary(): void;
+  /** The timer without an id has the id `""`. */
+  setTimer(id: string, delayMs: number): void;
+  clearTimer(id: string): void;
+  hasTimer(id: string): boolean;
+  /** One `print` call's bytes, without a line end, valid only during the call. */
+  print(text: Uint8Array): void;
+  /** Unix time, for `currentTimeMillis` and `os`. */
+  wallClockMs(): number;
+}
+
+export interface ScriptFailure {
+  readonly phase: ScriptPhase;
+  /** `process.lua_main_failed` and its kin, or `process.payload_decode_failed`. */
+  readonly code: string;
+  /** The cause, led by the script's line where one is known: `script:3: attempt to index a nil value`. */
+  readonly message: string;
+  readonly line?: number;
+}
+
+/** After any failure but one of `decode`, the VM takes no event until `start` has succeeded again. */
+export interface ScriptVm {
+  /** Discards all Lua state and runs the top level. The caller clears its timers first. */
+  start(): ScriptFailure | undefined;
+  /** Calls `main` with the encoded payload in `bytes[start, end)`, which the VM does not keep. */
+  handleRecord(bytes: Uint8Array, start: number, end: number, timestamp: number): ScriptFailure | undefined;
+  handleTimer(id: string, eligibleAt: number, timestamp: number): ScriptFailure | undefined;
+  memoryBytes(): number;
+  dispose(): void;
+}

@@ -1,0 +1,17 @@
+import type { Notice } from "./status.js";
+
+/** In an instance's data directory: one `DeadLetter` a line. A last line without its LF is a cut-off write. */
+export const DEAD_LETTER_FILE = "dead-letters.jsonl";
+
+export interface DeadLetter {
+  /** ISO 8601. */
+  readonly time: string;
+  readonly instanceId: string;
+  /** Whether it is a `SourceRecordPayload` or a `SinkRecordPayload`. */
+  readonly interface: "source" | "sink";
+  readonly flowId: string;
+  readonly channelIndex: number;
+  readonly cause: Notice;
+  /** The encoded payload, in Base64. */
+  readonly payload: string;
+}

@@ -1,0 +1,136 @@
+// Messages between the Runner and a Pipeline process (dist/pipeline/main.js), as JSON over Node's IPC channel.
+// When that channel closes, the Pipeline kills its plugins and exits. It ignores SIGINT and drains on SIGTERM.
+import type { PipelineSettings, PipelineSpec } from "./pipeline-spec.js";
+import type { InstanceStatus, Notice, RuntimeIssue } from "./status.js";
+
+export type RunnerMessage =
+  /** The first message. */
+  | { readonly type: "configure"; readonly settings: PipelineSettings }
+  /** Answered by `applied` or `rejected`. The Runner sends one at a time, and keeps the deadline. */
+  | { readonly type: "apply"; readonly spec: PipelineSpec }
+  /** Drains, then exits with status 0. It may arrive during an `apply`. The Runner keeps the deadline. */
+  | { readonly type: "stop" }
+  /** Names every Flow that somebody taps; an empty list turns tapping off. */
+  | { readonly type: "tap"; readonly flowIds: readonly string[] }
+  | { readonly type: "request"; readonly requestId: number; readonly request: PipelineRequest };
+
+export type PipelineRequest =
+  | { readonly kind: "measure"; readonly includePlugins: boolean; readonly pluginTimeoutMs: number }
+  /** These two go through the instance's process, and fail if it is not running. */
+  | { readonly kind: "replay-dead-letters"; readonly instanceId: string }
+  | { readonly kind: "clear-dead-letters"; readonly instanceId: string };
+
+export interface PipelineReplies {
+  readonly measure: Measurements;
+  readonly "replay-dead-letters": ReplayOutcome;
+  readonly "clear-dead-letters": { readonly cleared: number };
+}
+
+export type PipelineMessage =
+  /** The switch is done and the instances are launched; a `state` with them comes first. */
+  | { readonly type: "applied"; readonly etag: string }
+  /** A script's top level failed. Nothing was disturbed. */
+  | { readonly type: "rejected"; readonly etag: string; readonly issues: readonly RuntimeIssue[] }
+  /** Sent whenever it changes. */
+  | { readonly type: "state"; readonly state: LiveState }
+  | { readonly type: "diagnostics"; readonly diagnostics: readonly Diagnostic[] }
+  | { readonly type: "tap"; readonly samples: readonly TapSample[] }
+  | { readonly type: "reply"; readonly requestId: number; readonly result?: unknown; readonly error?: string };
+
+export interface LiveState {
+  readonly instances: readonly InstanceStatus[];
+  readonly warnings: readonly Notice[];
+  /**
+   * `done`: every Source has ended, every record has its result and every output is released.
+   * `stuck`: every Source has ended, and records wait for an emit that no timer can bring; a warning says which.
+   */
+  readonly progress: "open" | "done" | "stuck";
+}
+
+export interface ReplayOutcome {
+  readonly replayed: number;
+  readonly failed: number;
+  readonly remaining: number;
+  /** Why the first of the failed ones failed this time. */
+  readonly firstFailure?: Notice;
+}
+
+export interface ProcessUsage {
+  /** User and system time since the process started. */
+  readonly cpuSeconds: number;
+  readonly residentBytes: number;
+}
+
+export interface Measurements {
+  readonly process: ProcessUsage;
+  /** Empty unless asked for. An instance that did not answer in time is left out. */
+  readonly plugins: readonly (ProcessUsage & { readonly instanceId: string; readonly processInstanceId: string })[];
+  readonly channels: readonly ChannelMeasurements[];
+}
+
+export type ScriptPhase = "decode" | "lua_initialize" | "lua_main";
+
+/** Counts since the channel was made. They carry on across script changes. */
+export interface ChannelMeasurements {
+  readonly flowId: string;
+  readonly channelIndex: number;
+  readonly startedAtUnixMillis: number;
+  readonly inputRecords: number;
+  readonly inputBytes: number;
+  readonly egressRecords: number;
+  readonly egressBytes: number;
+  readonly payloadEmits: number;
+  readonly boundaryEmits: number;
+  readonly ok: number;
+  readonly retry: number;
+  readonly error: number;
+  readonly pending: number;
+  readonly errors: readonly { readonly phase: ScriptPhase; readonly code: string; readonly count: number }[];
+  readonly luaSeconds: { readonly count: number; readonly sum: number; readonly min: number; readonly max: number };
+  readonly luaMemoryBytes: number;
+  readonly submissionQueue: { readonly usageBytes: number; readonly capacityBytes: number };
+  readonly egressQueue: { readonly usageBytes: number; readonly capacityBytes: number };
+}
+
+export const MAX_DIAGNOSTIC_BYTES = 16_384;
+
+/** The Runner adds `pipelineId`, `pipelineInstanceId` and `sequence`. */
+export type Diagnostic = {
+  readonly observedAtUnixMillis: number;
+  readonly text: string;
+  readonly truncated: boolean;
+  readonly invalidUtf8: boolean;
+  /** How many from the same origin the rate limit dropped just before this one. */
+  readonly skipped?: number;
+} & (PluginOrigin | ChannelOrigin);
+
+export interface PluginOrigin {
+  readonly stream: "stdout" | "stderr";
+  readonly pluginInstanceId: string;
+  readonly pluginProcessInstanceId: string;
+}
+
+export interface ChannelOrigin {
+  readonly stream: "lua-print" | "lua-error";
+  readonly flowId: string;
+  readonly channelIndex: number;
+  readonly channelInstanceId: string;
+  readonly luaVmInstanceId: string;
+  readonly phase?: ScriptPhase;
+  readonly code?: string;
+  readonly scriptLine?: number;
+}
+
+export interface TapSample {
+  readonly observedAtUnixMillis: number;
+  readonly flowId: string;
+  readonly channelIndex: number;
+  readonly direction: "input" | "output";
+  /** The Source that sent it, or the Sinks that it goes to. */
+  readonly instanceIds: readonly string[];
+  readonly sizeBytes: number;
+  /** Fields by their JSON names; `bytes` as text where it is valid UTF-8, else `{base64}`. Absent with `problem`. */
+  readonly payload?: unknown;
+  /** Why the payload is not shown: it is too large for a sample, or does not decode. */
+  readonly problem?: string;
+}

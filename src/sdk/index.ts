@@ -1,0 +1,9 @@
+// The public surface of "tenon/sdk".
+export { Backoff } from "../platform/backoff.js";
+export { replaceFile, syncDirectory } from "../platform/durable-file.js";
+export { errorCodeOf, messageOf } from "../platform/errors.js";
+export { Condition, finishesWithin, pause, untilAborted } from "../platform/waiting.js";
+export { PayloadReader } from "./payload-reader.js";
+export { PayloadWriter } from "./payload-writer.js";
+export type { Batch, FailurePolicy, Plugin, PluginContext, Result, Sink, Source, SourceContext } from "./plugin.js";
+export { runPlugin } from "./run-plugin.js";

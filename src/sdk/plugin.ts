@@ -1,0 +1,106 @@
+// The types that a plugin is written against.
+import type { Notice } from "../protocol/status.js";
+
+/** A Program's interfaces. Only those that a Flow connects are created. If creation throws, the start fails. */
+export interface Plugin<Config, Ticket = undefined> {
+  readonly source?: (context: SourceContext<Config, Ticket>) => Source<Ticket> | Promise<Source<Ticket>>;
+  readonly sink?: (context: PluginContext<Config>) => Sink | Promise<Sink>;
+}
+
+export interface PluginContext<Config> {
+  /** The Document's `config`, which has passed the Program's schema. */
+  readonly config: Config;
+  /** The same as text, for numbers that a double would round. */
+  readonly configJson: string;
+  readonly pipelineId: string;
+  readonly instanceId: string;
+  /** Private to this instance. It outlives restarts and updates. */
+  readonly dataDirectory: string;
+  /** The Runner's working directory, for relative paths in the config. */
+  readonly workingDirectory: string;
+  /** The Runner's `pipeline.retryBackoff`. */
+  readonly retryBackoff: { readonly initialDelayMs: number; readonly maximumDelayMs: number };
+  /** Says what keeps this interface from working, or `undefined` once it works. It shows in the instance's `health`. */
+  reportProblem(problem: string | undefined): void;
+  /** Raises a warning in the Pipeline's status, or clears it when `message` is undefined. */
+  warn(code: string, message: string | undefined): void;
+  /** Counts records that were discarded on purpose. */
+  countDropped(count: number): void;
+}
+
+export interface SourceContext<Config, Ticket> extends PluginContext<Config> {
+  readonly channelCount: number;
+  /** The window of each channel. */
+  readonly maxPendingRecords: number;
+  readonly maxRecordBytes: number;
+  /** Whether a record submitted to this channel now would go straight out. */
+  hasRoom(channel: number): boolean;
+  /** Resolves once the channel has room (any channel, if none is named), or the Source is told to stop reading. */
+  waitForRoom(channel?: number): Promise<void>;
+  /**
+   * Submits an encoded `SourceRecordPayload`, which is copied. What is submitted in one turn of the event loop leaves
+   * as one batch. `ticket` comes back in `settle`, exactly once and never during this call.
+   * Without room the record waits in the SDK, so a Source must bound its input: by `waitForRoom` or its own window.
+   */
+  submit(channel: number, payload: Uint8Array, ticket: Ticket): void;
+}
+
+export type Result =
+  | { readonly status: "OK" }
+  /** The record was not handled, and may succeed if it is sent again. */
+  | { readonly status: "RETRY"; readonly cause: Notice }
+  /** The record itself failed. */
+  | { readonly status: "ERROR"; readonly cause: Notice };
+
+/** What the SDK does with a record that can never succeed. */
+export interface FailurePolicy {
+  /** `dead-letter` by default. */
+  readonly onError?: "dead-letter" | "retry" | "drop" | undefined;
+  /** 256 MiB by default. */
+  readonly maxDeadLetterBytes?: number | undefined;
+}
+
+export interface Source<Ticket = undefined> {
+  /**
+   * Opts into resending and dead letters. `settle` then sees `OK` for a record that is delivered, stored or dropped,
+   * and `RETRY` only for one that is still open when the Source stops.
+   */
+  readonly failurePolicy?: FailurePolicy;
+  /** The Source's own limit on open records over all channels, and the config field that sets it. */
+  readonly window?: { readonly records: number; readonly setting: string };
+  /**
+   * Submits records until `stopping` aborts, then returns promptly; results still arrive afterwards.
+   * Returning sooner says that the Source has ended. Throwing ends the process, which is then restarted.
+   */
+  read(stopping: AbortSignal): Promise<void>;
+  /** Results can come in any order. */
+  settle(ticket: Ticket, result: Result): void;
+  /** Called once every record is settled: flush acknowledgements and disconnect. */
+  close?(): void | Promise<void>;
+}
+
+/** Outputs of one channel, in order. The bytes are valid only until `write` has settled. */
+export interface Batch {
+  readonly flowId: string;
+  readonly channelIndex: number;
+  /** Encoded `SinkRecordPayload`s. */
+  readonly records: readonly Uint8Array[];
+  /** Marks `records[index]` as delivered, so that it is not written again if this `write` throws. */
+  delivered(index: number): void;
+  /** Marks `records[index]` as refused for good. The failure policy takes it from there. */
+  refuse(index: number, cause: string): void;
+}
+
+export interface Sink {
+  /** Without one, a refused record is tried again. */
+  readonly failurePolicy?: FailurePolicy;
+  /** How many batches of one channel may be in `write` at once; 1 by default. Calls begin in order. */
+  readonly maxBatchesInFlight?: number;
+  /**
+   * Resolves once every record that it did not refuse is delivered. If it throws, the error shows in `health` and the
+   * unmarked records are written again after a backoff, or after the error's `retryAfterMs` if it has one.
+   * `abandoned` aborts when the Pipeline has stopped waiting.
+   */
+  write(batch: Batch, abandoned: AbortSignal): void | Promise<void>;
+  close?(): void | Promise<void>;
+}
