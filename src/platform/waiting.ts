@@ -1,3 +1,8 @@
+/** Node fires a longer timer at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;
+
+const timerDelay = (ms: number): number => Math.min(Math.max(ms, 0), MAX_TIMER_MS);
+
 /** Resolves after `ms`, or as soon as `signal` aborts. It never rejects. */
 export function pause(ms: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
@@ -7,7 +12,7 @@ export function pause(ms: number, signal?: AbortSignal): Promise<void> {
       signal?.removeEventListener("abort", finish);
       resolve();
     };
-    const timer = setTimeout(finish, ms);
+    const timer = setTimeout(finish, timerDelay(ms));
     signal?.addEventListener("abort", finish);
   });
 }
@@ -22,7 +27,7 @@ export function untilAborted(signal: AbortSignal): Promise<void> {
 /** Waits for `work` at most `ms`, and tells whether it finished. The work itself is not cancelled. */
 export async function finishesWithin(ms: number, work: Promise<unknown>): Promise<boolean> {
   let timer: NodeJS.Timeout | undefined;
-  const deadline = new Promise<boolean>((resolve) => (timer = setTimeout(resolve, Math.max(ms, 0), false)));
+  const deadline = new Promise<boolean>((resolve) => (timer = setTimeout(resolve, timerDelay(ms), false)));
   try {
     return await Promise.race([work.then(() => true), deadline]);
   } finally {
@@ -36,6 +41,21 @@ export class Condition {
 
   until(holds: () => boolean): Promise<void> {
     return holds() ? Promise.resolve() : new Promise((resolve) => this.waiters.push({ holds, resolve }));
+  }
+
+  /** Gives up after `ms`, and tells whether the state holds. */
+  async untilOrAfter(ms: number, holds: () => boolean): Promise<boolean> {
+    let expired = false;
+    if (
+      await finishesWithin(
+        ms,
+        this.until(() => expired || holds()),
+      )
+    )
+      return true;
+    expired = true;
+    this.notify();
+    return false;
   }
 
   notify(): void {

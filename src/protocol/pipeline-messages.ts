@@ -8,8 +8,11 @@ export type RunnerMessage =
   | { readonly type: "configure"; readonly settings: PipelineSettings }
   /** Answered by `applied` or `rejected`. The Runner sends one at a time, and keeps the deadline. */
   | { readonly type: "apply"; readonly spec: PipelineSpec }
-  /** Drains, then exits with status 0. It may arrive during an `apply`. The Runner keeps the deadline. */
-  | { readonly type: "stop" }
+  /**
+   * Drains, then exits with status 0. It may arrive during an `apply`. The Runner keeps the deadline.
+   * With `forUpdate`, Sinks get only as long as in any other update.
+   */
+  | { readonly type: "stop"; readonly forUpdate?: boolean }
   /** Names every Flow that somebody taps; an empty list turns tapping off. */
   | { readonly type: "tap"; readonly flowIds: readonly string[] }
   | { readonly type: "request"; readonly requestId: number; readonly request: PipelineRequest };

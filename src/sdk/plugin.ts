@@ -1,5 +1,5 @@
 // The types that a plugin is written against.
-import type { Notice } from "../protocol/status.js";
+import type { Result } from "../protocol/frames.js";
 
 /** A Program's interfaces. Only those that a Flow connects are created. If creation throws, the start fails. */
 export interface Plugin<Config, Ticket = undefined> {
@@ -44,13 +44,6 @@ export interface SourceContext<Config, Ticket> extends PluginContext<Config> {
    */
   submit(channel: number, payload: Uint8Array, ticket: Ticket): void;
 }
-
-export type Result =
-  | { readonly status: "OK" }
-  /** The record was not handled, and may succeed if it is sent again. */
-  | { readonly status: "RETRY"; readonly cause: Notice }
-  /** The record itself failed. */
-  | { readonly status: "ERROR"; readonly cause: Notice };
 
 /** What the SDK does with a record that can never succeed. */
 export interface FailurePolicy {

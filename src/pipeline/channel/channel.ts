@@ -1,0 +1,250 @@
+// One channel: takes records and timers in the order in which they became ready, runs the script on each, and turns
+// what the script does into outputs and results. It does no I/O and reads no real clock.
+//
+// Invariants:
+// - Lua state never outlives the records that it holds: whenever waiting records get RETRY or lose their Source, the
+//   VM is rebuilt, replaced or stopped, so that a resent record is not counted twice.
+// - Room is checked between events only, so every output of a call is admitted.
+// - Accepted outputs outlive the VM and the Source. Only the removal of their Sink discards them.
+import type { ScriptFailure } from "../../lua/script-vm.js";
+import { Backoff } from "../../platform/backoff.js";
+import { OK, type Result } from "../../protocol/frames.js";
+import type { ResultListener } from "../../protocol/result-frames.js";
+import { Counters } from "./counters.js";
+import { Egress } from "./egress.js";
+import { Inbox } from "./inbox.js";
+import { Ledger } from "./ledger.js";
+import type { Clock, Emitter, Script } from "./script.js";
+import type { Timer } from "./timer-queue.js";
+
+export interface ChannelListener {
+  readonly result: ResultListener;
+  failure(failure: ScriptFailure, script: Script): void;
+}
+
+/** Sees each payload as it passes: an input has no `targets`. The bytes are valid only during the call. */
+export type Tap = (payload: Uint8Array, targets?: readonly Egress[]) => void;
+
+const retryBecause = (code: string, message: string): Result => ({ status: "RETRY", cause: { code, message } });
+const SCRIPT_REPLACED = retryBecause("flow.script_replaced", "the script was replaced before it emitted this record");
+const SINK_REMOVED = retryBecause("flow.sink_removed", "the Sink was removed before it delivered this record");
+const VM_RESET = retryBecause("flow.vm_reset", "a later record did not decode, which reset the script");
+const STOPPED = retryBecause("flow.stopped", "the Source was stopped before this record was delivered");
+
+/** A top level or a timer that keeps failing must not spin a core. */
+const FAILURE_BACKOFF = { initialDelayMs: 1, maximumDelayMs: 1000 };
+
+export class Channel implements Emitter {
+  readonly counters = new Counters();
+  readonly ledger: Ledger;
+  inbox = new Inbox(0);
+  /** In the order of the script's Sinks. */
+  egresses: readonly Egress[] = [];
+  script: Script | undefined;
+  tap: Tap | undefined;
+  /** Why the top level could not be run again. The channel keeps trying. */
+  startFailure: ScriptFailure | undefined;
+  /** VM resets since the script last completed anything, and the cause of the latest. */
+  resetStreak = 0;
+  lastFailure: ScriptFailure | undefined;
+  private bytesSinceBoundary = 0;
+  private emitted = false;
+  private readonly failureBackoff = new Backoff(FAILURE_BACKOFF);
+  /** No timer fires, and no failed top level runs again, before this time. */
+  private restingUntil = 0;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly listener: ChannelListener,
+  ) {
+    this.ledger = new Ledger((first, count, result) => {
+      this.counters.countResult(count, result);
+      listener.result(first, count, result);
+    });
+  }
+
+  /** The size of the records that wait for an emit. */
+  get awaitingBytes(): number {
+    return this.ledger.awaitingEmit === 0 ? 0 : this.bytesSinceBoundary;
+  }
+
+  /** Switches to a script that has started. Returns how many outputs were lost with the Sinks that it lacks. */
+  activate(script: Script): number {
+    this.stopScript(SCRIPT_REPLACED);
+    const { sinks, egressCapacityBytes } = script.definition;
+    const egresses = sinks.map(({ instanceId, contractId }) => {
+      const kept = this.egresses.find((egress) => egress.instanceId === instanceId && egress.contractId === contractId);
+      if (kept) kept.capacityBytes = egressCapacityBytes;
+      return kept ?? new Egress(instanceId, contractId, egressCapacityBytes);
+    });
+    this.script = script;
+    script.emitter = this;
+    return this.replaceEgresses(egresses);
+  }
+
+  /** Returns how many outputs were lost with the Sinks that are left out. */
+  replaceEgresses(egresses: readonly Egress[]): number {
+    const removed = this.egresses.filter((egress) => !egresses.includes(egress));
+    this.egresses = egresses;
+    return removed.reduce((lost, egress) => lost + this.ledger.abandon(egress.debts, SINK_REMOVED), 0);
+  }
+
+  /** Takes no more events until the next `activate`. Records that wait for an emit get RETRY. */
+  stopScript(result: Result = STOPPED): void {
+    this.ledger.settleAwaiting(result);
+    this.script?.vm.dispose();
+    this.script = this.startFailure = undefined;
+    this.noteProgress();
+  }
+
+  /** Gives RETRY to every record that is still open, taken or not. */
+  giveUp(): void {
+    this.stopScript();
+    while (this.inbox.takeRecord()) this.admit();
+    this.ledger.settleAll(STOPPED);
+  }
+
+  /** Begins with a new Source, which numbers its records from 0. */
+  openSource(maxRecordBytes: number): void {
+    this.inbox = new Inbox(maxRecordBytes);
+  }
+
+  /** The Source died: its records are void, and so is the Lua state that was built from them. */
+  loseSource(): void {
+    this.inbox = new Inbox(0);
+    this.ledger.forgetSource();
+    if (this.script) this.rebuild(this.script);
+  }
+
+  /** Queues frames from the Source. */
+  receive(frames: Uint8Array): void {
+    this.inbox.append(frames, this.clock.now());
+  }
+
+  /** The Sink has delivered its `count` oldest outputs. */
+  release(egress: Egress, count: number): void {
+    const okBefore = this.counters.ok;
+    egress.release(count);
+    this.ledger.release(egress.debts, count);
+    if (this.counters.ok > okBefore) this.resetStreak = 0;
+  }
+
+  /** Handles ready events for up to `sliceMs`. True if time ran out first. Throws if the Source broke the protocol. */
+  run(sliceMs: number): boolean {
+    const { script } = this;
+    if (!script) return false;
+    let now = this.clock.now();
+    const sliceEnd = now + sliceMs;
+    if (this.startFailure && now >= this.restingUntil) this.rebuild(script);
+    while (!this.startFailure && !this.isEgressFull()) {
+      const timer = script.timers.first;
+      const hasWindow = this.ledger.pending < script.definition.maxPendingRecords;
+      const timerDueAt = timer ? Math.max(timer.dueAt, this.restingUntil) : Infinity;
+      if (timer && timerDueAt <= now && (!hasWindow || timerDueAt <= this.inbox.nextReadyAt())) {
+        this.handleTimer(script, timer, now);
+      } else if (hasWindow && this.inbox.takeRecord()) this.handleRecord(script, now);
+      else return false;
+      const startedAt = now;
+      now = this.clock.now();
+      this.counters.countCall(now - startedAt);
+      if (now >= sliceEnd) return true;
+    }
+    return false;
+  }
+
+  /** When `run` will have work that neither a record nor a release brings; Infinity if never. */
+  nextWakeAt(): number {
+    if (this.startFailure) return this.restingUntil;
+    const timer = this.script?.timers.first;
+    return timer && !this.isEgressFull() ? Math.max(timer.dueAt, this.restingUntil) : Infinity;
+  }
+
+  emit(targets: readonly number[], bytes: Uint8Array, start: number, end: number): void {
+    this.emitted = true;
+    const group = this.ledger.openGroup(targets.length);
+    for (const target of targets) this.egresses[target]!.append(bytes, start, end, group);
+    this.counters.payloadEmits++;
+    this.counters.egressRecords += targets.length;
+    this.counters.egressBytes += targets.length * (end - start);
+    this.tap?.(
+      bytes.subarray(start, end),
+      targets.map((target) => this.egresses[target]!),
+    );
+  }
+
+  emitBoundary(): void {
+    this.emitted = true;
+    this.counters.boundaryEmits++;
+    this.ledger.settleAwaiting(OK);
+  }
+
+  private isEgressFull(): boolean {
+    for (const egress of this.egresses) if (egress.isFull) return true;
+    return false;
+  }
+
+  private admit(): void {
+    const size = this.inbox.frame.end - this.inbox.frame.start;
+    this.bytesSinceBoundary = this.awaitingBytes + size;
+    this.counters.inputRecords++;
+    this.counters.inputBytes += size;
+    this.ledger.admit();
+  }
+
+  private handleRecord(script: Script, now: number): void {
+    const { bytes, start, end } = this.inbox.frame;
+    this.admit();
+    this.tap?.(bytes.subarray(start, end));
+    if (script.definition.delivery === "at-most-once") this.ledger.settleAwaiting(OK);
+    this.emitted = false;
+    const failure = script.vm.handleRecord(bytes, start, end, Math.floor(now));
+    if (failure) this.failRecord(script, failure);
+    else if (this.emitted) this.noteProgress();
+  }
+
+  private failRecord(script: Script, failure: ScriptFailure): void {
+    const cause = { code: failure.code, message: failure.message };
+    const undecodable = failure.phase === "decode";
+    const othersWait = this.ledger.awaitingEmit > 1;
+    // After an accepted emit, and with at-most-once, nothing waits: that completion stands.
+    if (this.ledger.awaitingEmit > 0) {
+      this.ledger.settleFailedCall({ status: "ERROR", cause }, undecodable ? VM_RESET : { status: "RETRY", cause });
+    }
+    this.report(script, failure);
+    if (!undecodable || othersWait) this.reset(script);
+  }
+
+  private handleTimer(script: Script, timer: Timer, now: number): void {
+    script.timers.delete(timer.id);
+    this.emitted = false;
+    const failure = script.vm.handleTimer(timer.id, timer.eligibleAt, Math.floor(now));
+    if (!failure) return this.emitted ? this.noteProgress() : undefined;
+    this.ledger.settleAwaiting(retryBecause(failure.code, failure.message));
+    this.report(script, failure);
+    this.restingUntil = now + this.failureBackoff.nextDelayMs();
+    this.reset(script);
+  }
+
+  private noteProgress(): void {
+    this.resetStreak = this.restingUntil = 0;
+    this.failureBackoff.reset();
+  }
+
+  private reset(script: Script): void {
+    this.resetStreak++;
+    this.rebuild(script);
+  }
+
+  private rebuild(script: Script): void {
+    this.startFailure = script.start();
+    if (!this.startFailure) return;
+    this.report(script, this.startFailure);
+    this.restingUntil = this.clock.now() + this.failureBackoff.nextDelayMs();
+  }
+
+  private report(script: Script, failure: ScriptFailure): void {
+    this.lastFailure = failure;
+    this.counters.countFailure(failure);
+    this.listener.failure(failure, script);
+  }
+}

@@ -1,0 +1,38 @@
+import type { ScriptFailure } from "../../lua/script-vm.js";
+import type { Result } from "../../protocol/frames.js";
+import type { ScriptPhase } from "../../protocol/pipeline-messages.js";
+
+/** What a channel has done since it was made. */
+export class Counters {
+  inputRecords = 0;
+  inputBytes = 0;
+  egressRecords = 0;
+  egressBytes = 0;
+  payloadEmits = 0;
+  boundaryEmits = 0;
+  ok = 0;
+  retry = 0;
+  error = 0;
+  readonly errors: { readonly phase: ScriptPhase; readonly code: string; count: number }[] = [];
+  readonly luaSeconds = { count: 0, sum: 0, min: 0, max: 0 };
+
+  countResult(count: number, { status }: Result): void {
+    if (status === "OK") this.ok += count;
+    else if (status === "RETRY") this.retry += count;
+    else this.error += count;
+  }
+
+  countFailure({ phase, code }: ScriptFailure): void {
+    const known = this.errors.find((error) => error.phase === phase && error.code === code);
+    if (known) known.count++;
+    else this.errors.push({ phase, code, count: 1 });
+  }
+
+  countCall(milliseconds: number): void {
+    const seconds = milliseconds / 1000;
+    const calls = this.luaSeconds;
+    if (calls.count++ === 0 || seconds < calls.min) calls.min = seconds;
+    if (seconds > calls.max) calls.max = seconds;
+    calls.sum += seconds;
+  }
+}

@@ -1,0 +1,70 @@
+import { HEADER_BYTES, ProtocolError } from "../../protocol/frames.js";
+import { RecordChunk } from "../../protocol/record-chunk.js";
+import type { Debts } from "./ledger.js";
+import { NumberQueue } from "./number-queue.js";
+
+const MAX_OUTPUTS = 16_384;
+
+/** One channel's outputs to one Sink, kept from the emit until the Sink releases them. */
+export class Egress {
+  readonly debts: Debts = new NumberQueue();
+  /** The unreleased frames. */
+  usedBytes = 0;
+  /** How many of the unreleased outputs the Sink has been sent. */
+  inFlight = 0;
+  private readonly chunks: RecordChunk[] = [];
+  /** Where the oldest unreleased frame starts in the first chunk. */
+  private releasedOffset = 0;
+
+  constructor(
+    readonly instanceId: string,
+    readonly contractId: string,
+    public capacityBytes: number,
+  ) {}
+
+  get isEmpty(): boolean {
+    return this.usedBytes === 0;
+  }
+
+  get isFull(): boolean {
+    return this.usedBytes >= this.capacityBytes || this.debts.length >= MAX_OUTPUTS;
+  }
+
+  /** Always admits the output: fullness is checked between events. */
+  append(bytes: Uint8Array, start: number, end: number, group: number): void {
+    let chunk = this.chunks.at(-1);
+    if (!chunk?.fits(end - start)) this.chunks.push((chunk = new RecordChunk(end - start)));
+    chunk.append(bytes, start, end);
+    this.usedBytes += HEADER_BYTES + end - start;
+    this.debts.push(group);
+  }
+
+  /** Hands over the frames that have not been sent. They stay untouched until they are released. */
+  send(write: (frames: Uint8Array) => void): void {
+    if (this.inFlight === this.debts.length) return;
+    this.inFlight = this.debts.length;
+    for (const chunk of this.chunks) if (chunk.sent < chunk.length) write(chunk.takeUnsent());
+  }
+
+  /** Frees the `count` oldest outputs. The ledger takes their debts. */
+  release(count: number): void {
+    if (count > this.inFlight) throw new ProtocolError(`a release of ${count} outputs, of ${this.inFlight} sent`);
+    this.inFlight -= count;
+    for (let released = 0; released < count; released++) {
+      const chunk = this.chunks[0]!;
+      const frameBytes = HEADER_BYTES + chunk.payloadBytesAt(this.releasedOffset);
+      this.usedBytes -= frameBytes;
+      this.releasedOffset += frameBytes;
+      if (this.releasedOffset === chunk.length) {
+        this.chunks.shift()!.recycle();
+        this.releasedOffset = 0;
+      }
+    }
+  }
+
+  /** The Sink is gone: its successor gets every unreleased output. */
+  rewind(): void {
+    this.inFlight = 0;
+    this.chunks.forEach((chunk, index) => (chunk.sent = index === 0 ? this.releasedOffset : 0));
+  }
+}

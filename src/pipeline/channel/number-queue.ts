@@ -1,0 +1,34 @@
+/** A first-in, first-out queue of numbers in a ring that grows on demand, so that the hot path allocates nothing. */
+export class NumberQueue {
+  private ring = new Float64Array(16);
+  private head = 0;
+  length = 0;
+
+  at(index: number): number {
+    return this.ring[(this.head + index) & (this.ring.length - 1)]!;
+  }
+
+  set(index: number, value: number): void {
+    this.ring[(this.head + index) & (this.ring.length - 1)] = value;
+  }
+
+  push(value: number): void {
+    if (this.length === this.ring.length) this.grow();
+    this.set(this.length++, value);
+  }
+
+  shift(): number {
+    const value = this.ring[this.head]!;
+    this.head = (this.head + 1) & (this.ring.length - 1);
+    this.length--;
+    return value;
+  }
+
+  private grow(): void {
+    const grown = new Float64Array(this.ring.length * 2);
+    grown.set(this.ring.subarray(this.head));
+    grown.set(this.ring.subarray(0, this.head), this.ring.length - this.head);
+    this.ring = grown;
+    this.head = 0;
+  }
+}

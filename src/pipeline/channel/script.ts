@@ -1,0 +1,77 @@
+import type { Delivery } from "../../document/document.js";
+import type { LuaEngine, ScriptDefinition, ScriptFailure, ScriptHost, ScriptVm } from "../../lua/script-vm.js";
+import { TimerQueue } from "./timer-queue.js";
+
+/** Everything about a Flow that its channels need. */
+export interface ChannelDefinition extends ScriptDefinition {
+  readonly delivery: Delivery;
+  readonly maxPendingRecords: number;
+  /** For each Sink. */
+  readonly egressCapacityBytes: number;
+}
+
+export interface Clock {
+  /** Monotonic milliseconds since the Pipeline started, with their fraction. */
+  now(): number;
+  wallClockMs(): number;
+}
+
+export type Emitter = Pick<ScriptHost, "emit" | "emitBoundary">;
+
+// The VM refuses an emit at the top level, which is all that runs before a channel takes the script.
+const NO_EMITTER: Emitter = { emit: () => undefined, emitBoundary: () => undefined };
+
+let vmsStarted = 0;
+
+/** A VM with its timers. It can be started beside the one that it is to replace, without disturbing it. */
+export class Script implements ScriptHost {
+  readonly vm: ScriptVm;
+  readonly timers = new TimerQueue();
+  emitter = NO_EMITTER;
+  /** Tells apart the Lua states of one thread. */
+  vmNumber = 0;
+
+  constructor(
+    engine: LuaEngine,
+    readonly definition: ChannelDefinition,
+    private readonly clock: Clock,
+    private readonly printed: (text: Uint8Array, script: Script) => void,
+  ) {
+    this.vm = engine.createVm(definition, this);
+  }
+
+  /** Starts from nothing: fresh Lua state and timers. */
+  start(): ScriptFailure | undefined {
+    this.timers.clear();
+    this.vmNumber = ++vmsStarted;
+    return this.vm.start();
+  }
+
+  emit(targets: readonly number[], bytes: Uint8Array, start: number, end: number): void {
+    this.emitter.emit(targets, bytes, start, end);
+  }
+
+  emitBoundary(): void {
+    this.emitter.emitBoundary();
+  }
+
+  setTimer(id: string, delayMs: number): void {
+    this.timers.set(id, this.clock.now() + delayMs);
+  }
+
+  clearTimer(id: string): void {
+    this.timers.delete(id);
+  }
+
+  hasTimer(id: string): boolean {
+    return this.timers.has(id);
+  }
+
+  print(text: Uint8Array): void {
+    this.printed(text, this);
+  }
+
+  wallClockMs(): number {
+    return this.clock.wallClockMs();
+  }
+}

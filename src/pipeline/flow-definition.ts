@@ -1,0 +1,42 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import type { ScriptFailure } from "../lua/script-vm.js";
+import { DESCRIPTOR_FILE, programId } from "../programs/program.js";
+import type { FlowSpec, InstanceSpec, PipelineSpec } from "../protocol/pipeline-spec.js";
+import type { RuntimeIssue } from "../protocol/status.js";
+import type { ChannelDefinition } from "./channel/script.js";
+import { egressCapacityBytes } from "./queue-sizes.js";
+
+export function instanceNamed(spec: PipelineSpec, id: string): InstanceSpec {
+  return spec.instances.find((instance) => instance.id === id)!;
+}
+
+export function readDescriptor(instance: InstanceSpec): Uint8Array {
+  return new Uint8Array(readFileSync(join(instance.programDirectory, DESCRIPTOR_FILE)));
+}
+
+export function channelDefinition(spec: PipelineSpec, flow: FlowSpec): ChannelDefinition {
+  return {
+    script: flow.script,
+    sourceDescriptor: readDescriptor(instanceNamed(spec, flow.source)),
+    sinks: flow.sinks.map((instanceId) => {
+      const sink = instanceNamed(spec, instanceId);
+      return { instanceId, contractId: programId(sink), descriptor: readDescriptor(sink) };
+    }),
+    delivery: flow.delivery,
+    maxPendingRecords: flow.maxPendingRecords,
+    maxRecordBytes: flow.maxRecordBytes,
+    egressCapacityBytes: egressCapacityBytes(spec, flow),
+  };
+}
+
+/** The issue for a script whose top level failed. */
+export function scriptIssue(flowId: string, failure: ScriptFailure): RuntimeIssue {
+  return {
+    code: "flow_lua_runtime_binding_invalid",
+    message: `the script of Flow ${JSON.stringify(flowId)} cannot start: ${failure.message} (${failure.code})`,
+    flowId,
+    path: `/flows/${flowId.replaceAll("~", "~0").replaceAll("/", "~1")}/process/script`,
+    scriptLine: failure.line,
+  };
+}

@@ -1,0 +1,82 @@
+// What a Pipeline and a plugin say on the control socket. docs/plugin-protocol.md is the reference.
+import type { BackoffPolicy } from "../platform/backoff.js";
+import type { FrameReader } from "./frame-reader.js";
+import { FrameType, ProtocolError } from "./frames.js";
+import type { Health, Notice } from "./status.js";
+
+export const PROTOCOL_VERSION = 1;
+
+/** The JSON after `--sdk-config`. */
+export interface SdkConfig {
+  readonly protocolVersion: number;
+  readonly pipelineId: string;
+  readonly instanceId: string;
+  readonly controlSocket: string;
+  readonly dataDirectory: string;
+  readonly workingDirectory: string;
+  readonly retryBackoff: BackoffPolicy;
+  /** Present if a Flow reads from this instance. */
+  readonly source?: SourceBinding;
+  /** Whether any Flow writes to it. */
+  readonly sink: boolean;
+}
+
+export interface SourceBinding {
+  readonly flowId: string;
+  readonly channelCount: number;
+  /** These two make the window of each channel. */
+  readonly maxPendingRecords: number;
+  readonly maxPendingBytes: number;
+  readonly maxRecordBytes: number;
+}
+
+export interface OpenMessage {
+  readonly type: "open";
+  readonly interface: "source" | "sink";
+  readonly flowId: string;
+  readonly channelIndex: number;
+  readonly socket: string;
+}
+
+export type PluginRequest = "measure" | "replay-dead-letters" | "clear-dead-letters";
+
+export type MessageToPlugin =
+  | OpenMessage
+  | { readonly type: "stop-reading" }
+  | { readonly type: "stop" }
+  | { readonly type: "request"; readonly requestId: number; readonly request: PluginRequest };
+
+/** Each one replaces the one before it. */
+export interface PluginReport {
+  readonly health?: Health;
+  readonly warnings?: readonly Notice[];
+  readonly deadLetters?: number;
+  /** Since this process started. */
+  readonly dropped?: number;
+  readonly window?: { readonly records: number; readonly setting: string };
+  /** Present once the Source has ended, with the number of its records that are not settled yet. */
+  readonly ended?: { readonly openRecords: number };
+}
+
+export type MessageFromPlugin =
+  | { readonly type: "ready"; readonly protocolVersion: number; readonly requests?: readonly PluginRequest[] }
+  | ({ readonly type: "report" } & PluginReport)
+  | { readonly type: "reply"; readonly requestId: number; readonly result?: unknown; readonly error?: string };
+
+/** A `RETRY` with such a cause was the script's fault, so sending the record for ever may not help. */
+export function isScriptFailure(cause: Notice): boolean {
+  return cause.code.startsWith("process.lua_");
+}
+
+/** The message in the reader's current frame. */
+export function readMessage(frame: FrameReader): Record<string, unknown> {
+  if (frame.type !== FrameType.message) throw new ProtocolError(`a frame of type ${frame.type} on the control socket`);
+  let message: unknown;
+  try {
+    message = JSON.parse(Buffer.from(frame.bytes.subarray(frame.start, frame.end)).toString());
+  } catch (cause) {
+    throw new ProtocolError("a control message that is not JSON", { cause });
+  }
+  if (typeof message !== "object" || message === null) throw new ProtocolError("a control message that is no object");
+  return message as Record<string, unknown>;
+}

@@ -1,0 +1,38 @@
+// Unix sockets that read into one buffer per thread. Node's default, a new Buffer per read, bloats memory under load.
+import { connect, createServer, Socket, type OnReadOpts, type Server } from "node:net";
+
+/** Takes bytes that are valid only during the call. */
+export type Receiver = (bytes: Uint8Array) => void;
+
+const readBuffer = new Uint8Array(128 * 1024);
+
+function readingInto(receive: Receiver): OnReadOpts {
+  return {
+    buffer: readBuffer,
+    callback(length) {
+      receive(readBuffer.subarray(0, length));
+      return true;
+    },
+  };
+}
+
+// An error is followed by "close", which is where every owner handles the loss of its peer.
+const ignoreError = (): void => undefined;
+
+export function connectTo(path: string, receive: Receiver): Socket {
+  return connect({ path, onread: readingInto(receive) }).on("error", ignoreError);
+}
+
+/** Listens at `path` until one peer has connected. Resolves once it listens. */
+export function acceptOne(path: string, receive: Receiver, accepted: (socket: Socket) => void): Promise<Server> {
+  const server = createServer({ pauseOnConnect: true }, (original) => {
+    server.close();
+    // Node has no `onread` for accepted sockets, so the handle moves to a socket that was made with it.
+    const owner = original as Socket & { _handle: unknown };
+    const options = { handle: owner._handle, onread: readingInto(receive), readable: true, writable: true };
+    owner._handle = null;
+    original.destroy();
+    accepted(new Socket(options).on("error", ignoreError));
+  });
+  return new Promise((resolve, reject) => server.on("error", reject).listen(path, () => resolve(server)));
+}
