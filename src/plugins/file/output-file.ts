@@ -1,0 +1,68 @@
+import { closeSync, constants, fdatasync, fstatSync, openSync, readSync, writeSync, type Stats } from "node:fs";
+import { dirname } from "node:path";
+import { promisify } from "node:util";
+import { syncDirectory } from "../../sdk/index.js";
+
+const LF = 10;
+const syncData = promisify(fdatasync);
+
+/** One open file that is appended to. After any failure it must be closed, and the path opened again. */
+export class OutputFile {
+  private readonly descriptor: number;
+  private readonly opened: Stats;
+  /** The size that the last append left. Any other means that somebody else has written or truncated. */
+  private expectedSize = 0;
+  private lastSync: Promise<void> | undefined;
+  private nextSync: Promise<void> | undefined;
+
+  constructor(private readonly path: string) {
+    const { O_RDWR, O_APPEND, O_CREAT, O_NOCTTY } = constants;
+    this.descriptor = openSync(path, O_RDWR | O_APPEND | O_CREAT | O_NOCTTY, 0o666);
+    this.opened = fstatSync(this.descriptor);
+    if (!this.opened.isFile() && !this.opened.isCharacterDevice()) {
+      closeSync(this.descriptor);
+      throw new Error("it is not a regular file");
+    }
+  }
+
+  is(stats: Stats): boolean {
+    return stats.ino === this.opened.ino && stats.dev === this.opened.dev;
+  }
+
+  /** Appends `buffer[1..end)` to the file, now of `size` bytes. `buffer[0]` is an LF, for a line left unterminated. */
+  append(buffer: Uint8Array, end: number, size: number): void {
+    const start = size === this.expectedSize || this.endsWithLf(size) ? 1 : 0;
+    for (let at = start; at < end;) at += writeSync(this.descriptor, buffer, at, end - at);
+    this.expectedSize = size + end - start;
+  }
+
+  /**
+   * Resolves once everything appended so far is on the disk. Callers that arrive during one sync share the next.
+   * One failure fails all later calls, because the kernel reports lost pages only once.
+   */
+  sync(): Promise<void> | undefined {
+    if (!this.opened.isFile()) return undefined;
+    // The file may be new, so its name is made durable first.
+    this.nextSync ??= this.lastSync = (this.lastSync ?? syncDirectory(dirname(this.path))).then(() => {
+      this.nextSync = undefined;
+      return syncData(this.descriptor);
+    });
+    return this.nextSync;
+  }
+
+  /** Never rejects: whoever waits for a sync learns of its failure. */
+  async close(): Promise<void> {
+    await Promise.allSettled([this.lastSync]);
+    try {
+      closeSync(this.descriptor);
+    } catch {
+      // The descriptor is released all the same.
+    }
+  }
+
+  private endsWithLf(size: number): boolean {
+    const last = Buffer.alloc(1, LF);
+    if (size > 0) readSync(this.descriptor, last, 0, 1, size - 1);
+    return last[0] === LF;
+  }
+}

@@ -1,0 +1,233 @@
+// The file Source.
+//
+// - The saved position of a file is the start of its first line that is not acknowledged.
+// - No line leaves before its file's id is saved, and none of a newer file before the older ones are at their end.
+// - Reading is synchronous: a read from the page cache costs less than a trip to the thread pool.
+import { accessSync } from "node:fs";
+import { resolve } from "node:path";
+import { setImmediate } from "node:timers/promises";
+import {
+  Condition,
+  messageOf,
+  type FailurePolicy,
+  type Result,
+  type Source,
+  type SourceContext,
+} from "../../sdk/index.js";
+import { ChangeWatcher } from "./change-watcher.js";
+import { CheckpointFile } from "./checkpoint.js";
+import type { FileConfig } from "./config.js";
+import { readFailure } from "./file-errors.js";
+import { FileSeries } from "./file-series.js";
+import type { InputFile } from "./input-file.js";
+import { OpenLines } from "./open-lines.js";
+
+const LOOK_INTERVAL_MS = 250;
+const SAVE_INTERVAL_MS = 1000;
+const GAP_WARNING_MS = 3_600_000;
+const SMALLEST_PIECE_BYTES = 1024 * 1024;
+/** Reads between two turns of the event loop, when no full window forces one. */
+const READS_PER_TURN = 8;
+
+/** Why submitting stopped. */
+type Halt = "window-full" | "turn-over" | "at-end" | "blocked";
+
+export class FileSource implements Source<number> {
+  readonly failurePolicy: FailurePolicy;
+  private readonly path: string;
+  private readonly follows: boolean;
+  private readonly series: FileSeries;
+  private readonly checkpointFile: CheckpointFile;
+  private readonly openLines = new OpenLines();
+  private readonly wakening = new Condition();
+  private isAwake = false;
+  private channel = 0;
+  /** A line over the record limit is in no window, so reading waits for it: that bounds their memory. */
+  private oversizedTicket = -1;
+  private saving: Promise<void> | undefined;
+  private savedAtMs = -Infinity;
+  private readonly problems: { look?: string; read?: string; save?: string } = {};
+  private reportedProblem: string | undefined;
+  private timer: NodeJS.Timeout | undefined;
+  private gapTimer: NodeJS.Timeout | undefined;
+  private readonly watcher: ChangeWatcher;
+
+  static async start(context: SourceContext<FileConfig, number>): Promise<FileSource> {
+    const { source } = context.config;
+    if (!source) throw new Error('this instance is the Source of a Flow, so its config needs "source": {"path": ...}');
+    const started = new FileSource(context, source);
+    await started.findPosition(source.startAt === "end");
+    return started;
+  }
+
+  private constructor(
+    private readonly context: SourceContext<FileConfig, number>,
+    { path, follow = true, onError }: NonNullable<FileConfig["source"]>,
+  ) {
+    this.failurePolicy = { onError, maxDeadLetterBytes: context.config.maxDeadLetterBytes };
+    this.path = resolve(context.workingDirectory, path);
+    this.follows = follow;
+    const pieceBytes = Math.max(context.maxRecordBytes + 1, SMALLEST_PIECE_BYTES);
+    this.series = new FileSeries({ path: this.path, pieceBytes }, (cause) => this.warnOfGap(cause));
+    this.checkpointFile = new CheckpointFile(context.dataDirectory, this.path);
+    this.watcher = new ChangeWatcher(this.path, (event) => {
+      if (event === "rename" || this.series.files.length > 1) this.look();
+      else this.wake();
+    });
+  }
+
+  async read(stopping: AbortSignal): Promise<void> {
+    stopping.addEventListener("abort", () => this.wake());
+    this.timer = setInterval(() => this.look(), LOOK_INTERVAL_MS);
+    this.look();
+    while (!stopping.aborted) {
+      this.isAwake = false;
+      const halt = this.submitLines();
+      if (halt === "window-full") await this.context.waitForRoom();
+      else if (halt === "turn-over") await setImmediate();
+      else if (halt === "at-end" && !this.follows) return;
+      else await this.wakening.until(() => this.isAwake);
+    }
+  }
+
+  settle(ticket: number, result: Result): void {
+    if (result.status === "OK") this.openLines.acknowledge(ticket);
+    this.series.hasChanged = true;
+    if (ticket === this.oversizedTicket) {
+      this.oversizedTicket = -1;
+      this.wake();
+    }
+  }
+
+  async close(): Promise<void> {
+    clearInterval(this.timer);
+    this.watcher.close();
+    await this.saving;
+    await this.save();
+  }
+
+  private async findPosition(startsAtEnd: boolean): Promise<void> {
+    const saved = this.checkpointFile.load();
+    if (saved === "damaged")
+      this.warnOfGap(`is read from its beginning, as ${this.checkpointFile.location} is damaged`);
+    try {
+      if (typeof saved === "object") this.series.restore(saved);
+      this.series.refresh();
+      if (this.series.files.length === 0 && !this.follows) accessSync(this.path);
+      for (const file of this.series.files) {
+        file.refuseUtf16();
+        if (saved === "absent" && startsAtEnd) file.skipToEnd();
+      }
+    } catch (error) {
+      throw readFailure(this.path, error);
+    }
+    await this.save();
+  }
+
+  private submitLines(): Halt {
+    try {
+      let halt: Halt = "at-end";
+      for (const file of this.series.files) {
+        halt = this.submitLinesOf(file);
+        if (halt !== "at-end" || (this.follows && !file.isSuperseded)) break;
+      }
+      if (this.problems.read !== undefined) this.setProblem("read", undefined);
+      return halt;
+    } catch (error) {
+      this.setProblem("read", readFailure(this.path, error).message);
+      return "blocked";
+    }
+  }
+
+  private submitLinesOf(file: InputFile): Halt {
+    if (!file.isSaved) return "blocked";
+    const { context } = this;
+    const { reader, encoder } = file;
+    for (let reads = 0; this.oversizedTicket < 0;) {
+      if (!this.findRoom()) return "window-full";
+      let line = reader.nextLine();
+      if (line === undefined) {
+        if (reads++ === READS_PER_TURN) return "turn-over";
+        if (reader.bytesRead === 0) file.refuseUtf16();
+        if (reader.fill()) continue;
+        if (reader.replaced) return "blocked";
+        if (file.isSuperseded || !this.follows) line = reader.unterminatedLine();
+        if (line === undefined) return "at-end";
+      }
+      const payload = encoder.encode(line, reader.lineOffset);
+      const ticket = this.openLines.add(reader, reader.lineOffset);
+      if (payload.length > context.maxRecordBytes) this.oversizedTicket = ticket;
+      context.submit(this.channel, payload, ticket);
+      if (++this.channel === context.channelCount) this.channel = 0;
+    }
+    return "blocked";
+  }
+
+  /** Moves on to the first channel that has room, if there is one. */
+  private findRoom(): boolean {
+    const { context } = this;
+    for (let left = context.channelCount; left > 0; left--) {
+      if (context.hasRoom(this.channel)) return true;
+      if (++this.channel === context.channelCount) this.channel = 0;
+    }
+    return false;
+  }
+
+  /** Everything but reading lines: rotation, truncation and saving. */
+  private look(): void {
+    const { series } = this;
+    try {
+      series.refresh();
+      series.retire(this.acknowledged);
+      this.setProblem("look", series.files.length === 0 ? `waiting for ${this.path} to exist` : undefined);
+    } catch (error) {
+      this.setProblem("look", readFailure(this.path, error).message);
+    }
+    if (this.follows) this.watcher.follow(series.files.at(-1));
+    const isDue = series.hasChanged && performance.now() - this.savedAtMs >= SAVE_INTERVAL_MS;
+    if (isDue || series.files.some((file) => !file.isSaved)) this.saveInBackground();
+    this.wake();
+  }
+
+  private readonly acknowledged = (file: InputFile): number =>
+    Math.min(this.openLines.firstOffset(file.reader), file.reader.position);
+
+  private saveInBackground(): void {
+    this.saving ??= this.save()
+      .then(
+        () => this.setProblem("save", undefined),
+        (error: unknown) => {
+          this.series.hasChanged = true;
+          this.setProblem("save", `cannot save the position in ${this.path}: ${messageOf(error)}`);
+        },
+      )
+      .finally(() => (this.saving = undefined));
+  }
+
+  private async save(): Promise<void> {
+    const checkpoint = this.series.checkpoint(this.acknowledged);
+    this.savedAtMs = performance.now();
+    await this.checkpointFile.save(checkpoint);
+    for (const file of this.series.files) file.isSaved = checkpoint.files.some(({ id }) => id === file.id);
+    this.wake();
+  }
+
+  private wake(): void {
+    this.isAwake = true;
+    this.wakening.notify();
+  }
+
+  private setProblem(kind: keyof FileSource["problems"], problem: string | undefined): void {
+    this.problems[kind] = problem;
+    const first = this.problems.look ?? this.problems.read ?? this.problems.save;
+    if (first !== this.reportedProblem) this.context.reportProblem((this.reportedProblem = first));
+  }
+
+  private warnOfGap(cause: string): void {
+    const mend = "Rotate by renaming within the folder, and compress a file one rotation later.";
+    const message = `${this.path} ${cause} (noticed ${new Date().toISOString()}), so lines may be missing. ${mend}`;
+    this.context.warn("file_gap", message);
+    clearTimeout(this.gapTimer);
+    this.gapTimer = setTimeout(() => this.context.warn("file_gap", undefined), GAP_WARNING_MS).unref();
+  }
+}
