@@ -6,7 +6,7 @@ const leaves = ["platform", "document", "programs", "protocol"];
 
 /** For each folder of src/, the other folders that it may import. */
 const importDirections = {
-  cli: ["client", "api", "runner", "pipeline", "host", ...leaves],
+  cli: ["client", "display", "api", "runner", "pipeline", "host", ...leaves],
   client: leaves,
   api: ["runner", ...leaves],
   runner: ["host", "lua", ...leaves],
@@ -15,7 +15,8 @@ const importDirections = {
   lua: leaves,
   sdk: ["platform", "protocol"],
   plugins: ["sdk"],
-  dashboard: ["protocol"],
+  dashboard: ["display", "protocol"],
+  display: ["protocol"],
   programs: ["platform", "document"],
   document: ["platform"],
   protocol: ["platform", "document", "programs"],
@@ -43,7 +44,7 @@ export default typescript.config(
   typescript.configs.recommended,
   { languageOptions: { globals: globals.node }, rules: { eqeqeq: "error" } },
   {
-    files: ["src/**/*.ts", "scripts/**/*.ts", "bench/**/*.ts"],
+    files: ["src/**/*.{ts,tsx}", "scripts/**/*.ts", "bench/**/*.ts"],
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
     rules: {
