@@ -13,7 +13,8 @@ export interface Position {
   readonly realPath: string;
   readonly inode: string;
   readonly offset: number;
-  /** `fingerprint` of the content before `offset`. */
+  /** The file's size at the time. The fingerprint reaches this far, so it also notices the loss of unread lines. */
+  readonly size: number;
   readonly fingerprint: string;
 }
 
@@ -24,12 +25,13 @@ export interface Checkpoint {
   readonly knownUntilMs: number;
 }
 
-/** A digest of the first and the last bytes before `offset`. */
-export function fingerprint(descriptor: number, offset: number): string {
-  const sample = Buffer.allocUnsafe(Math.min(offset, SAMPLE_BYTES));
+/** A digest of a file's first bytes, and of those before `offset` and before `size`. */
+export function fingerprint(descriptor: number, offset: number, size: number): string {
+  const sample = Buffer.allocUnsafe(SAMPLE_BYTES);
   const hash = createHash("sha256");
-  for (const from of [0, offset - sample.length]) {
-    hash.update(sample.subarray(0, readSync(descriptor, sample, 0, sample.length, from)));
+  for (const end of [Math.min(size, SAMPLE_BYTES), offset, size]) {
+    const length = Math.min(end, SAMPLE_BYTES);
+    hash.update(sample.subarray(0, readSync(descriptor, sample, 0, length, end - length)));
   }
   return hash.digest("hex");
 }
@@ -70,6 +72,6 @@ export class CheckpointFile {
 }
 
 function isPosition(value: Position | null): boolean {
-  if (!value || !Number.isSafeInteger(value.offset) || value.offset < 0) return false;
+  if (!value || ![value.offset, value.size].every((bytes) => Number.isSafeInteger(bytes) && bytes >= 0)) return false;
   return [value.id, value.realPath, value.inode, value.fingerprint].every((text) => typeof text === "string");
 }

@@ -70,17 +70,17 @@ export class InputFile {
 
   /** Continues from `position` if it was saved for this very content, and tells whether it was. */
   resume(position: Position): boolean {
-    const { id, inode, offset } = position;
-    if (inode !== this.inode || fingerprint(this.descriptor, offset) !== position.fingerprint) return false;
+    const { id, inode, offset, size } = position;
+    if (inode !== this.inode || fingerprint(this.descriptor, offset, size) !== position.fingerprint) return false;
     this.moveTo(id, offset);
     return true;
   }
 
   positionAt(offset: number): Position {
-    const { id, realPath, inode } = this;
-    const sampled = fingerprint(this.descriptor, offset);
+    const { id, realPath, inode, size } = this;
+    const sampled = fingerprint(this.descriptor, offset, size);
     // Checked after sampling: a position must never be saved with the fingerprint of content that replaced its own.
-    return { id, realPath, inode, offset, fingerprint: this.reader.isIntact() ? sampled : "" };
+    return { id, realPath, inode, offset, size, fingerprint: this.reader.isIntact() ? sampled : "" };
   }
 
   /** Split at its LF bytes, UTF-16 would give lines that look right in a terminal and match nothing. */
