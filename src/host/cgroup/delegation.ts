@@ -1,0 +1,112 @@
+// Decides whether a cgroup v2 subtree was delegated to one process alone. This module only reads.
+//
+// Being able to write proves nothing: root can write everywhere, and a user everywhere below their own systemd.
+// A group counts as delegated if its ownership changes hands right there, or if systemd says so.
+import { execFile } from "node:child_process";
+import { accessSync, constants, statSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { promisify } from "node:util";
+import type { Obstacle } from "../limits.js";
+import { childGroups, isPopulated, PIPELINE_GROUP_PREFIX, readControl, readWords, RUNNER_GROUP } from "./files.js";
+
+export interface Subtree {
+  readonly directory: string;
+  /** The controllers that it was given. */
+  readonly controllers: readonly string[];
+}
+
+/** The process in question, and where its kernel's files are. */
+export interface Subject {
+  readonly platform: NodeJS.Platform;
+  readonly pid: number;
+  readonly uid: number;
+  readonly procRoot: string;
+  readonly cgroupRoot: string;
+}
+
+export function thisProcess(platform: NodeJS.Platform = process.platform): Subject {
+  return { platform, pid: process.pid, uid: process.geteuid?.() ?? 0, procRoot: "/proc", cgroupRoot: "/sys/fs/cgroup" };
+}
+
+const DELEGATE =
+  "delegate a cgroup v2 subtree to the Runner alone " +
+  "(tenon.service does; by hand: systemd-run --user --scope -p Delegate=yes tenon serve)";
+
+/** systemd runs a unit's helper commands here. */
+const SYSTEMD_CONTROL_GROUP = ".control";
+
+export async function findDelegation(subject: Subject): Promise<Subtree | Obstacle> {
+  const { platform, pid, procRoot, cgroupRoot } = subject;
+  if (platform !== "linux") return { cause: "only Linux has cgroups" };
+  const ownPath = /^0::(\/.*)$/m.exec(readControl(join(procRoot, String(pid)), "cgroup") ?? "")?.[1];
+  if (ownPath === undefined || readControl(cgroupRoot, "cgroup.controllers") === undefined) {
+    return {
+      cause: `${cgroupRoot} is not cgroup v2`,
+      mend: `boot with systemd.unified_cgroup_hierarchy=1 and ${DELEGATE}`,
+    };
+  }
+  const path = basename(ownPath) === RUNNER_GROUP ? dirname(ownPath) : ownPath;
+  const directory = join(cgroupRoot, path);
+  const refusal = (why: string): Obstacle => ({ cause: `the cgroup ${path} ${why}`, mend: DELEGATE });
+
+  // In a cgroup namespace the path can name some other group of the mounted tree.
+  if (!readWords(join(cgroupRoot, ownPath), "cgroup.procs").includes(String(pid))) return refusal("is not visible");
+  const stranger = findStranger(directory, subject);
+  if (stranger !== undefined) return refusal(`is shared with ${stranger}`);
+  if (!changesHands(directory, subject.uid) && !(await systemdDelegates(path))) return refusal("was not delegated");
+  if (subject.pid === process.pid && !isWritable(directory)) return refusal("is read-only (ProtectControlGroups=?)");
+  return { directory, controllers: readWords(directory, "cgroup.controllers") };
+}
+
+/** Why a limit that needs this controller cannot hold in the subtree, if it cannot. */
+export function missingController({ controllers }: Subtree, controller: "cpu" | "memory"): Obstacle | undefined {
+  if (controllers.includes(controller)) return undefined;
+  const kernel = controller === "memory" ? "; some boards also need the kernel option cgroup_enable=memory" : "";
+  return {
+    cause: `the Runner's cgroup lacks the ${controller} controller`,
+    mend: `delegate it (Delegate=cpu memory pids${kernel})`,
+  };
+}
+
+function findStranger(directory: string, subject: Subject): string | undefined {
+  const pids = [directory, join(directory, RUNNER_GROUP)].flatMap((group) => readWords(group, "cgroup.procs"));
+  const pid = pids.map(Number).find((other) => !descendsFrom(other, subject));
+  if (pid !== undefined) return `process ${pid}`;
+  const group = childGroups(directory)
+    .filter((name) => name !== RUNNER_GROUP && name !== SYSTEMD_CONTROL_GROUP)
+    .find((name) => !name.startsWith(PIPELINE_GROUP_PREFIX) && isPopulated(join(directory, name)));
+  return group && `the group ${group}`;
+}
+
+function descendsFrom(pid: number, subject: Subject): boolean {
+  if (pid === subject.pid) return true;
+  const parent = /^PPid:\s*(\d+)$/m.exec(readControl(join(subject.procRoot, String(pid)), "status") ?? "")?.[1];
+  return parent !== undefined && descendsFrom(Number(parent), subject);
+}
+
+function changesHands(directory: string, uid: number): boolean {
+  const owns = (path: string): boolean => statSync(path).uid === uid;
+  return uid !== 0 && owns(directory) && owns(join(directory, "cgroup.procs")) && !owns(dirname(directory));
+}
+
+async function systemdDelegates(path: string): Promise<boolean> {
+  const unit = basename(path);
+  if (!/\.(service|scope)$/.test(unit)) return false;
+  const manager = /\/user@\d+\.service\//.test(path) ? "--user" : "--system";
+  const query = [manager, "show", "--property=Delegate,ControlGroup", "--", unit];
+  try {
+    const lines = (await promisify(execFile)("systemctl", query, { timeout: 10_000 })).stdout.split("\n");
+    return lines.includes("Delegate=yes") && lines.includes(`ControlGroup=${path}`);
+  } catch {
+    return false;
+  }
+}
+
+function isWritable(directory: string): boolean {
+  try {
+    accessSync(join(directory, "cgroup.subtree_control"), constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,58 @@
+import type { EventEmitter } from "node:events";
+import { lstatSync, rmSync, symlinkSync } from "node:fs";
+import { createRequire } from "node:module";
+import { basename } from "node:path";
+import type { DestinationStream } from "pino";
+import { messageOf, UserError } from "../platform/errors.js";
+import type { Log, LogSettings } from "./log.js";
+
+type RollingStream = EventEmitter & DestinationStream & { readonly file: string };
+
+// pino-roll ships no types.
+const roll = createRequire(import.meta.url)("pino-roll") as (options: object) => Promise<RollingStream>;
+
+const MAX_UNWRITTEN_BYTES = 1024 * 1024;
+const COMPLAINT_INTERVAL_MS = 60_000;
+
+/** Writes `tenon.log` as `tenon.1.log`, `tenon.2.log` and so on, and keeps `tenon.log` as a link to the newest. */
+export async function openLogFile(settings: Required<LogSettings>, complaints: Log): Promise<DestinationStream> {
+  const { file, maxFileBytes, maxFiles } = settings;
+  const stream = await roll({
+    file,
+    size: `${maxFileBytes}b`,
+    limit: { count: maxFiles, removeOtherLogFiles: true },
+    mkdir: true,
+    mode: 0o640,
+    // An asynchronous stream loses its last lines at exit, and those say why.
+    sync: true,
+    maxLength: MAX_UNWRITTEN_BYTES,
+  }).catch((error: unknown) => {
+    throw new UserError(`cannot open the log file ${file}: ${messageOf(error)}. Set log.file to a writable path.`);
+  });
+
+  let quietUntil = 0;
+  const complain = (error: unknown): void => {
+    if (performance.now() < quietUntil) return;
+    quietUntil = performance.now() + COMPLAINT_INTERVAL_MS;
+    complaints.error(`cannot write the log file ${file}: ${messageOf(error)}`);
+  };
+  const link = (): void => {
+    try {
+      linkToNewest(file, stream.file);
+    } catch (error) {
+      complain(error);
+    }
+  };
+  link();
+  stream.on("ready", link).on("error", complain);
+  // Once its backlog is full the stream stops trying, even after the disk has room again. An empty write retries.
+  stream.on("drop", () => stream.write(""));
+  return stream;
+}
+
+function linkToNewest(link: string, newest: string): void {
+  const existing = lstatSync(link, { throwIfNoEntry: false });
+  if (existing && !existing.isSymbolicLink()) return;
+  rmSync(link, { force: true });
+  symlinkSync(basename(newest), link);
+}
