@@ -4,6 +4,8 @@ export { replaceFile, syncDirectory } from "../platform/durable-file.js";
 export { errorCodeOf, messageOf } from "../platform/errors.js";
 export { Condition, finishesWithin, pause, untilAborted } from "../platform/waiting.js";
 export type { Result } from "../protocol/frames.js";
+export { channelForKey } from "./channel-for-key.js";
+export { describeNetworkError, readTlsFiles, type TlsFiles } from "./network.js";
 export { PayloadReader } from "./payload-reader.js";
 export { PayloadWriter } from "./payload-writer.js";
 export type { Batch, FailurePolicy, Plugin, PluginContext, Sink, Source, SourceContext } from "./plugin.js";
