@@ -1,0 +1,22 @@
+import type { BenchCase } from "../case.js";
+import { channels } from "./channels.js";
+import { fleet, start, update } from "./control.js";
+import { idle } from "./idle.js";
+import { latency } from "./latency.js";
+import { copy, defaultWindow, fengari, synced, tenTimes, w1 } from "./throughput.js";
+
+/** In the order of the report. */
+export const CASES: readonly BenchCase[] = [
+  w1,
+  defaultWindow,
+  copy,
+  channels,
+  tenTimes,
+  synced,
+  fengari,
+  idle,
+  latency,
+  update,
+  start,
+  fleet,
+];

@@ -1,0 +1,90 @@
+import type { BenchCase } from "../case.js";
+import { luaScript } from "../support/documents.js";
+import { bareW1, LARGE_WINDOW, runTenon, tenonW1 } from "../support/file-runs.js";
+import { checkOutput, reading } from "../support/w1.js";
+
+const RATE = "records/CPU-s";
+
+export const w1: BenchCase = {
+  name: "w1",
+  async measure(round) {
+    const [bare, tenon] = [await round.once(bareW1), await round.once(tenonW1)];
+    const target = { better: "higher", must: 0.35, aim: 0.5 } as const;
+    return [
+      { label: "W1 in bare Node", value: bare.perCpuSecond, unit: RATE },
+      { label: "W1", value: tenon.perCpuSecond, unit: RATE },
+      { label: "W1, against bare Node", value: tenon.perCpuSecond / bare.perCpuSecond, unit: "x", target },
+      { label: "W1, by the clock", value: tenon.perWallSecond, unit: "records/s" },
+      { label: "W1, peak memory", value: tenon.peakAnonymousMiB, unit: "MiB" },
+    ];
+  },
+};
+
+export const defaultWindow: BenchCase = {
+  name: "window",
+  async measure(round) {
+    const [large, small] = [await round.once(tenonW1), await runTenon(round, {})];
+    const target = { better: "higher", must: 0.7, aim: 0.9 } as const;
+    return [
+      {
+        label: "W1 with a window of 100, against W1",
+        value: small.perCpuSecond / large.perCpuSecond,
+        unit: "x",
+        target,
+      },
+    ];
+  },
+};
+
+export const copy: BenchCase = {
+  name: "copy",
+  async measure(round) {
+    const bare = await round.once(bareW1);
+    const { perCpuSecond } = await runTenon(round, {
+      script: luaScript("copy"),
+      maxPendingRecords: LARGE_WINDOW,
+      check: (path, records) => checkOutput(path, records, reading),
+    });
+    const target = { better: "higher", must: 0.8, aim: 1.3 } as const;
+    return [
+      { label: "Lines copied, against W1 in bare Node", value: perCpuSecond / bare.perCpuSecond, unit: "x", target },
+    ];
+  },
+};
+
+export const tenTimes: BenchCase = {
+  name: "scale",
+  async measure(round) {
+    const usual = await round.once(tenonW1);
+    const long = await runTenon(round, { records: round.records * 10, maxPendingRecords: LARGE_WINDOW });
+    const ratio = { unit: "x", target: { better: "lower", must: 1.15, aim: 1 } } as const;
+    return [
+      { label: "Ten times the input, CPU per record", value: usual.perCpuSecond / long.perCpuSecond, ...ratio },
+      { label: "Ten times the input, peak memory", value: long.peakAnonymousMiB / usual.peakAnonymousMiB, ...ratio },
+    ];
+  },
+};
+
+export const synced: BenchCase = {
+  name: "sync",
+  async measure(round) {
+    const usual = await round.once(tenonW1);
+    const run = await runTenon(round, { sync: true, maxPendingRecords: LARGE_WINDOW });
+    return [
+      { label: "W1 with sync, against W1", value: run.perCpuSecond / usual.perCpuSecond, unit: "x" },
+      { label: "W1 with sync, by the clock", value: run.perWallSecond, unit: "records/s" },
+    ];
+  },
+};
+
+export const fengari: BenchCase = {
+  name: "fengari",
+  async measure(round) {
+    const { perCpuSecond } = await runTenon(round, {
+      records: Math.ceil(round.records / 5),
+      maxPendingRecords: LARGE_WINDOW,
+      runnerConfig: { lua: { engine: "fengari" } },
+    });
+    return [{ label: "A fifth of W1 on fengari", value: perCpuSecond, unit: RATE }];
+  },
+};

@@ -1,0 +1,45 @@
+import { readFileSync } from "node:fs";
+import { installedPath } from "../../src/platform/installation.js";
+
+export function luaScript(name: string): string {
+  return readFileSync(installedPath("bench", "scripts", `${name}.lua`), "utf8");
+}
+
+export function fileInstance(config: object): object {
+  return { programName: "tenon.builtin.file", exactVersion: "1.0.0", config };
+}
+
+export interface FileFlow {
+  readonly id?: string;
+  readonly script: string;
+  readonly input: string;
+  readonly follow?: boolean;
+  readonly sync?: boolean;
+  readonly maxPendingRecords?: number;
+  readonly parallelism?: number;
+}
+
+export interface BenchDocument {
+  readonly id: string;
+  readonly [field: string]: unknown;
+}
+
+/** One `at-least-once` Flow from the file `input` to `out.txt`, with a plugin process for each. */
+export function fileToFile({
+  id = "bench",
+  script,
+  input,
+  follow = false,
+  sync = false,
+  ...limits
+}: FileFlow): BenchDocument {
+  return {
+    specVersion: "1",
+    id,
+    pluginInstances: {
+      input: fileInstance({ source: { path: input, follow } }),
+      output: fileInstance({ sink: { path: "out.txt", sync } }),
+    },
+    flows: { main: { source: "input", sinks: ["output"], process: { script }, ...limits } },
+  };
+}

@@ -1,0 +1,67 @@
+// What /proc says about processes. One that has gone counts as nothing.
+import { readdirSync, readFileSync } from "node:fs";
+import { sum } from "./statistics.js";
+
+const TICKS_PER_SECOND = 100;
+
+function read(path: string): string {
+  try {
+    return readFileSync(`/proc/${path}`, "latin1");
+  } catch {
+    return "";
+  }
+}
+
+function list(path: string): string[] {
+  try {
+    return readdirSync(`/proc/${path}`);
+  } catch {
+    return [];
+  }
+}
+
+/** The fields of `stat` that follow the command's name: the state is first. */
+function statFields(pid: number): string[] {
+  const text = read(`${pid}/stat`);
+  return text.slice(text.lastIndexOf(")") + 2).split(" ");
+}
+
+function statSeconds(pid: number, firstField: number): number {
+  const ticks = statFields(pid).slice(firstField, firstField + 2);
+  return sum(ticks.map(Number)) / TICKS_PER_SECOND;
+}
+
+export function allProcesses(): number[] {
+  return list("").map(Number).filter(Number.isInteger);
+}
+
+/** `root` and all its descendants. */
+export function processTree(root: number): number[] {
+  const parents = allProcesses().map((pid) => ({ pid, parent: Number(statFields(pid)[1]) }));
+  const tree = [root];
+  for (const member of tree) tree.push(...parents.filter(({ parent }) => parent === member).map(({ pid }) => pid));
+  return tree;
+}
+
+/** User and system time of all threads. */
+export function cpuSeconds(pids: readonly number[]): number {
+  return sum(pids.map((pid) => statSeconds(pid, 11)));
+}
+
+/** The same for this process's descendants that have exited and been waited for. */
+export function cpuSecondsOfEndedChildren(): number {
+  return statSeconds(process.pid, 13);
+}
+
+export function anonymousMiB(pids: readonly number[]): number {
+  return sum(pids.map((pid) => Number(/^RssAnon:\s*(\d+)/m.exec(read(`${pid}/status`))?.[1] ?? 0))) / 1024;
+}
+
+export function descriptorCount(pid: number): number {
+  return list(`${pid}/fd`).length;
+}
+
+/** Empty for a process that has exited, also one that has not been waited for. */
+export function environmentOf(pid: number): string[] {
+  return read(`${pid}/environ`).split("\0");
+}
