@@ -2,7 +2,7 @@ BIN := node_modules/.bin
 TENON := node dist/cli/main.js
 INSTALLED := node_modules/.package-lock.json
 
-.PHONY: help build demo bench test lint format
+.PHONY: help build demo bench test test-system lint format deb rpm install uninstall
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -22,6 +22,10 @@ demo: build ## Run a small example: readings from a file, through Lua, to the te
 test: build ## Run the unit and end-to-end tests (needs only Node)
 	$(BIN)/vitest run --project unit --project e2e
 
+test-system: build ## Run the tests that take a guest machine, a broker or a browser (installs Debian packages)
+	@test/system/install-packages.sh
+	$(BIN)/vitest run --project system
+
 bench: build ## Measure speed and memory; optionally CASES="w1 copy" ROUNDS=3 RECORDS=500000
 	@$(BIN)/tsx bench/main.ts $(CASES) $(ROUNDS:%=--rounds %) $(RECORDS:%=--records %)
 
@@ -32,3 +36,10 @@ lint: $(INSTALLED) ## Check types, lint rules and formatting
 
 format: $(INSTALLED) ## Reformat every file
 	$(BIN)/prettier --write --log-level warn .
+
+deb: build ## Build a Debian package in release/; NODE_BINARY names the runtime to carry
+rpm: build ## Build an RPM package in release/
+install: build ## Install under PREFIX with a systemd unit or a launchd agent; honours DESTDIR
+uninstall: $(INSTALLED) ## Remove what `make install` placed, and keep state and configuration
+deb rpm install uninstall:
+	@$(BIN)/tsx scripts/package.ts $@

@@ -41,6 +41,6 @@ export async function createResourceController(options: ResourceControllerOption
 async function takeOverSubtree(subject: Subject, needsBoth: boolean, log: Log): Promise<CgroupController | Obstacle> {
   const subtree = await findDelegation(subject);
   if ("cause" in subtree) return subtree;
-  const missing = missingController(subtree, "cpu") ?? missingController(subtree, "memory");
+  const missing = missingController(subtree);
   return needsBoth && missing ? missing : CgroupController.takeOver(subtree, log);
 }

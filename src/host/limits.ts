@@ -15,11 +15,11 @@ export interface Obstacle {
   readonly mend?: string;
 }
 
-export function mendsFor({ mend }: Obstacle): string {
-  const monitor = 'resourceLimits.mode to "monitor" in the Runner configuration, to be warned instead.';
-  return mend === undefined ? `Set ${monitor}` : `Either ${mend}, or set ${monitor}`;
+export function describeObstacle({ cause, mend }: Obstacle): string {
+  const monitor = 'resourceLimits.mode to "monitor" in the Runner configuration, to be warned instead';
+  return `${cause}. ${mend === undefined ? "Set" : `Either ${mend}, or set`} ${monitor}.`;
 }
 
 export function cannotEnforce(obstacle: Obstacle): UserError {
-  return new UserError(`resourceLimits cannot be enforced: ${obstacle.cause}. ${mendsFor(obstacle)}`);
+  return new UserError(`resourceLimits cannot be enforced: ${describeObstacle(obstacle)}`);
 }

@@ -1,6 +1,6 @@
 // The mode `enforce` on a host that cannot enforce: Documents without limits run, and those with limits do not.
 import type { ResourceLimits } from "../document/document.js";
-import { cannotEnforce, type Obstacle } from "./limits.js";
+import { cannotEnforce, describeObstacle, type Obstacle } from "./limits.js";
 import { PlainGroup } from "./monitor/plain-group.js";
 import type { ResourceController } from "./resource-controller.js";
 
@@ -20,6 +20,7 @@ class UnlimitedGroup extends PlainGroup {
 export function refusingController(obstacle: Obstacle, platform: NodeJS.Platform): ResourceController {
   return {
     mode: "enforce",
+    obstacle: describeObstacle(obstacle),
     async createGroup(_pipelineId, limits) {
       const group = new UnlimitedGroup(obstacle, platform);
       await group.setLimits(limits);

@@ -3,9 +3,10 @@ import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { ResourceLimits } from "../../document/document.js";
 import { errorCodeOf } from "../../platform/errors.js";
+import { describeObstacle } from "../limits.js";
 import type { Log } from "../log.js";
 import type { ResourceController, ResourceGroup } from "../resource-controller.js";
-import type { Subtree } from "./delegation.js";
+import { missingController, type Subtree } from "./delegation.js";
 import {
   childGroups,
   emptyGroup,
@@ -36,6 +37,11 @@ export class CgroupController implements ResourceController {
     const wanted = CONTROLLERS.filter((name) => subtree.controllers.includes(name));
     await writeControl(subtree.directory, "cgroup.subtree_control", wanted.map((name) => `+${name}`).join(" "));
     return controller;
+  }
+
+  get obstacle(): string | undefined {
+    const missing = missingController(this.subtree);
+    return missing && describeObstacle(missing);
   }
 
   createGroup(pipelineId: string, limits: ResourceLimits | undefined): Promise<ResourceGroup> {

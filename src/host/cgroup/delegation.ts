@@ -35,16 +35,23 @@ const DELEGATE =
 /** systemd runs a unit's helper commands here. */
 const SYSTEMD_CONTROL_GROUP = ".control";
 
-export async function findDelegation(subject: Subject): Promise<Subtree | Obstacle> {
-  const { platform, pid, procRoot, cgroupRoot } = subject;
+/** All of the host's cgroup v2 tree, to tell what it could delegate. */
+export function wholeTree({ platform, cgroupRoot }: Subject): Subtree | Obstacle {
   if (platform !== "linux") return { cause: "only Linux has cgroups" };
-  const ownPath = /^0::(\/.*)$/m.exec(readControl(join(procRoot, String(pid)), "cgroup") ?? "")?.[1];
-  if (ownPath === undefined || readControl(cgroupRoot, "cgroup.controllers") === undefined) {
+  if (readControl(cgroupRoot, "cgroup.controllers") === undefined) {
     return {
       cause: `${cgroupRoot} is not cgroup v2`,
       mend: `boot with systemd.unified_cgroup_hierarchy=1 and ${DELEGATE}`,
     };
   }
+  return { directory: cgroupRoot, controllers: readWords(cgroupRoot, "cgroup.controllers") };
+}
+
+export async function findDelegation(subject: Subject): Promise<Subtree | Obstacle> {
+  const { pid, procRoot, cgroupRoot } = subject;
+  const ownPath = /^0::(\/.*)$/m.exec(readControl(join(procRoot, String(pid)), "cgroup") ?? "")?.[1] ?? "/";
+  const whole = wholeTree(subject);
+  if ("cause" in whole) return whole;
   const path = basename(ownPath) === RUNNER_GROUP ? dirname(ownPath) : ownPath;
   const directory = join(cgroupRoot, path);
   const refusal = (why: string): Obstacle => ({ cause: `the cgroup ${path} ${why}`, mend: DELEGATE });
@@ -54,13 +61,17 @@ export async function findDelegation(subject: Subject): Promise<Subtree | Obstac
   const stranger = findStranger(directory, subject);
   if (stranger !== undefined) return refusal(`is shared with ${stranger}`);
   if (!changesHands(directory, subject.uid) && !(await systemdDelegates(path))) return refusal("was not delegated");
-  if (subject.pid === process.pid && !isWritable(directory)) return refusal("is read-only (ProtectControlGroups=?)");
+  if (!isWritable(directory)) return refusal("is read-only (ProtectControlGroups=?)");
   return { directory, controllers: readWords(directory, "cgroup.controllers") };
 }
 
-/** Why a limit that needs this controller cannot hold in the subtree, if it cannot. */
-export function missingController({ controllers }: Subtree, controller: "cpu" | "memory"): Obstacle | undefined {
-  if (controllers.includes(controller)) return undefined;
+/** Why limits that need these controllers cannot hold in the subtree, if they cannot. */
+export function missingController(
+  subtree: Subtree,
+  needed: readonly string[] = ["cpu", "memory"],
+): Obstacle | undefined {
+  const controller = needed.find((name) => !subtree.controllers.includes(name));
+  if (controller === undefined) return undefined;
   const kernel = controller === "memory" ? "; some boards also need the kernel option cgroup_enable=memory" : "";
   return {
     cause: `the Runner's cgroup lacks the ${controller} controller`,

@@ -59,8 +59,8 @@ export class PipelineGroup implements ResourceGroup {
 
   async setLimits(limits: ResourceLimits | undefined): Promise<void> {
     const { cpuHundredths, memoryBytes } = limits ?? {};
-    const noCpu = missingController(this.subtree, "cpu");
-    const noMemory = missingController(this.subtree, "memory");
+    const noCpu = missingController(this.subtree, ["cpu"]);
+    const noMemory = missingController(this.subtree, ["memory"]);
     if (noCpu && cpuHundredths !== undefined) throw cannotEnforce(noCpu);
     if (noMemory && memoryBytes !== undefined) throw cannotEnforce(noMemory);
     try {

@@ -1,0 +1,90 @@
+// An emulated Debian machine with real systemd and cgroup v2, and no network. Its disk is thrown away when it stops.
+import { execFile, spawn } from "node:child_process";
+import { createHash } from "node:crypto";
+import { existsSync, mkdirSync, readFileSync, statSync, truncateSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+
+const here = dirname(fileURLToPath(import.meta.url));
+const run = promisify(execFile);
+
+const KERNEL_OPTIONS =
+  "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests " +
+  "tsc=reliable no_timer_check systemd.unified_cgroup_hierarchy=1";
+
+/** The folder of the guest's image. It is built once for each version of the scripts that make it. */
+export async function guestImage() {
+  if (process.arch !== "x64") throw new Error("the guest's tests need an x86-64 machine");
+  const recipe = createHash("sha256");
+  for (const script of ["build-image.sh", "agent.sh"]) recipe.update(readFileSync(join(here, script)));
+  const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "tenon-guest");
+  const image = join(cache, recipe.digest("hex").slice(0, 12));
+  mkdirSync(cache, { recursive: true });
+  if (!existsSync(image)) await run("bash", [join(here, "build-image.sh"), image], { maxBuffer: 1 << 26 });
+  return image;
+}
+
+export type Machine = Awaited<ReturnType<typeof bootMachine>>;
+
+/** Boots the guest with a copy of the folder `job` as /job. Its own files go in `scratch`. */
+export async function bootMachine(image: string, job: string, scratch: string) {
+  const [disk, consoleLog] = [join(scratch, "job.tar"), join(scratch, "console.log")];
+  await run("tar", ["-C", job, "-cf", disk, "."]);
+  truncateSync(disk, Math.ceil(statSync(disk).size / 2 ** 20) * 2 ** 20);
+  const options = [
+    ["-accel", "tcg", "-machine", "q35", "-cpu", "qemu64", "-smp", "1", "-m", "1536"],
+    ["-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"],
+    ["-kernel", join(image, "vmlinuz"), "-append", KERNEL_OPTIONS, "-device", "nvme,id=nvme,serial=guest"],
+    ["-drive", `file=${image}/root.img,format=raw,if=none,id=root,snapshot=on`, "-device", "nvme-ns,drive=root,nsid=1"],
+    ["-drive", `file=${disk},format=raw,if=none,id=job,snapshot=on`, "-device", "nvme-ns,drive=job,nsid=2"],
+    ["-serial", `file:${consoleLog}`, "-chardev", "stdio,id=agent,signal=off", "-serial", "chardev:agent"],
+  ];
+  // setpriv ends the emulator with this process, however that dies.
+  const qemu = spawn("setpriv", ["--pdeathsig", "KILL", "qemu-system-x86_64", ...options.flat()], {
+    env: { ...process.env, TMPDIR: scratch },
+    stdio: ["pipe", "pipe", "inherit"],
+  });
+  const exited = new Promise((resolve) => qemu.on("close", resolve));
+  qemu.stdin.on("error", () => undefined);
+
+  const waiting: ((reply: { status: number; stdout: string; stderr: string }) => void)[] = [];
+  let fields = [""];
+  qemu.stdout.setEncoding("utf8").on("data", (text) => {
+    fields = [...fields.slice(0, -1), ...(fields.at(-1) + text).split("\0")];
+    while (fields.length > 3) {
+      const [status, stdout, stderr] = fields.splice(0, 3);
+      waiting.shift()!({ status: Number(status), stdout, stderr });
+    }
+  });
+  const nextReply = () =>
+    Promise.race([
+      new Promise<Parameters<(typeof waiting)[0]>[0]>((resolve) => waiting.push(resolve)),
+      exited.then(() => Promise.reject(new Error(`the guest stopped:\n${readFileSync(consoleLog, "utf8")}`))),
+    ]);
+
+  /** Runs a bash script as root, up to its first failing command. */
+  function attempt(script: string) {
+    qemu.stdin.write(`${script}\0`);
+    return nextReply();
+  }
+
+  /** As `attempt`, but gives the output of a script that must succeed. */
+  async function sh(script: string) {
+    const { status, stdout, stderr } = await attempt(script);
+    if (status !== 0) throw new Error(`status ${status} from: ${script}\n${stdout}\n${stderr}`);
+    return stdout;
+  }
+
+  async function stop() {
+    qemu.kill("SIGKILL");
+    await exited;
+  }
+
+  if ((await nextReply()).status !== 0) throw new Error("the guest could not unpack its job");
+  return { attempt, sh, stop };
+}
+
+/** Quotes text as one word of a shell script. */
+export const quote = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;

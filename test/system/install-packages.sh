@@ -1,0 +1,35 @@
+#!/bin/bash
+# Installs the Debian packages that the system tests need, if any is missing. No service is started or left enabled.
+set -euo pipefail
+
+packages=(
+  qemu-system-x86 mmdebstrap e2fsprogs rpm man-db procps
+  mosquitto mosquitto-clients nats-server prometheus
+  chromium fonts-dejavu-core tmux python3 openssl curl
+)
+
+command -v dpkg-query >/dev/null || { echo "The system tests need Debian, for: ${packages[*]}" >&2; exit 1; }
+missing=()
+for package in "${packages[@]}"; do
+  [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+done
+[ "${#missing[@]}" -gt 0 ] || exit 0
+[ "$(id -u)" = 0 ] || exec sudo bash "$0"
+
+# Debian starts a service on installation unless this hook forbids it. A machine that has its own keeps it.
+policy=/usr/sbin/policy-rc.d
+if [ ! -e "$policy" ]; then
+  trap 'rm -f "$policy"' EXIT
+  printf '#!/bin/sh\nexit 101\n' >"$policy"
+  chmod 755 "$policy"
+fi
+
+echo "Installing ${missing[*]}"
+apt-get update -qq
+DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "${missing[@]}" >/dev/null
+
+if [ -d /run/systemd/system ]; then
+  for package in "${missing[@]}"; do
+    case $package in mosquitto | nats-server | prometheus) systemctl disable "$package" ;; esac
+  done
+fi
