@@ -1,0 +1,167 @@
+import { connect, isIP, type Socket } from "node:net";
+import mqttPacket, { type IConnackPacket, type IConnectPacket, type Packet } from "mqtt-packet";
+import { describeNetworkError, finishesWithin } from "../../sdk/index.js";
+import type { ClientSettings } from "./config.js";
+import { describeConnectRefusal, describeReason } from "./reasons.js";
+import { MalformedPacketError, PacketReader } from "./wire/packet-reader.js";
+import { PacketWriter } from "./wire/packet-writer.js";
+import { PUBCOMP, PUBLISH } from "./wire/publish-packets.js";
+
+const CONNACK = 2;
+const KEEP_ALIVE_SECONDS = 30;
+const CONNECT_TIMEOUT_MS = 15_000;
+const GOODBYE_TIMEOUT_MS = 2000;
+const READ_BUFFER_BYTES = 64 * 1024;
+
+// Otherwise its first packet fills a cache of 65,536 buffers.
+mqttPacket.writeToStream.cacheNumbers = false;
+
+export interface Ending {
+  readonly cause: string;
+  /** From the broker's DISCONNECT, if it sent one. */
+  readonly reasonCode?: number;
+  /** The broker hung up without a word, which is all that MQTT 3.1.1 can do. */
+  readonly unexplained?: boolean;
+}
+
+export interface ConnectionListener {
+  /** The broker has accepted the connection. */
+  opened(connection: Connection, connack: IConnackPacket): void;
+  /** A PUBLISH or one of its acknowledgements. */
+  publishPacket(type: number, packet: PacketReader, connection: Connection): void;
+  /** The packets that arrived together have been handled. What is written now leaves with their answers. */
+  caughtUp?(): void;
+  controlPacket?(packet: Packet): void;
+}
+
+/** One network connection to the broker, from CONNECT to its end. Whatever is written after the end is discarded. */
+export class Connection {
+  readonly writer = new PacketWriter((bytes) => this.write(bytes));
+  readonly ended: Promise<Ending>;
+  private readonly socket: Socket;
+  private readonly reader = new PacketReader((packet) => this.dispatch(packet));
+  private readonly controlParser: mqttPacket.Parser;
+  private timer: NodeJS.Timeout;
+  private heard = false;
+  private accepted = false;
+  private paused = false;
+  private unansweredPings = 0;
+  private ending: Ending | undefined;
+
+  constructor(
+    private readonly settings: ClientSettings,
+    session: Pick<IConnectPacket, "clean" | "properties">,
+    private readonly listener: ConnectionListener,
+    tls: typeof import("node:tls") | undefined,
+  ) {
+    const { host, port, protocolVersion, clientId, username } = settings;
+    const buffer = new Uint8Array(READ_BUFFER_BYTES);
+    const address = { host, port, onread: { buffer, callback: (length: number) => this.receive(buffer, length) } };
+    const servername = isIP(host) ? undefined : host;
+    this.socket = tls ? tls.connect({ ...address, ...settings.tls, servername }) : connect(address);
+    this.socket.setNoDelay(true).on("error", (error: NodeJS.ErrnoException) => {
+      const unexplained = error.code === "ECONNRESET" || error.code === "EPIPE";
+      this.abort({ cause: describeNetworkError(error), unexplained });
+    });
+    this.ended = new Promise((resolve) => {
+      this.socket.on("close", () => {
+        clearTimeout(this.timer);
+        resolve(this.ending ?? { cause: "it closed the connection", unexplained: true });
+      });
+    });
+    this.controlParser = mqttPacket.parser({ protocolVersion });
+    this.controlParser.on("packet", (packet) => this.handleControl(packet));
+    this.controlParser.on("error", () => this.abort({ cause: new MalformedPacketError().message }));
+    this.timer = setTimeout(() => this.abort({ cause: "it does not answer" }), CONNECT_TIMEOUT_MS);
+    const password = settings.password === undefined ? undefined : Buffer.from(settings.password);
+    const keepalive = KEEP_ALIVE_SECONDS;
+    this.send({ cmd: "connect", protocolVersion, clientId, username, password, keepalive, ...session });
+  }
+
+  send(packet: Packet): void {
+    this.writer.flush();
+    this.write(mqttPacket.generate(packet, { protocolVersion: this.settings.protocolVersion }));
+  }
+
+  /** Calls back once all that was written is with the operating system; never, if the connection ends first. */
+  whenWritten(callback: () => void): void {
+    this.writer.flush();
+    if (!this.socket.writable) return;
+    this.socket.write("", (error) => {
+      if (!error && !this.socket.destroyed) callback();
+    });
+  }
+
+  setPaused(paused: boolean): void {
+    if (paused === this.paused) return;
+    this.paused = paused;
+    if (paused) this.socket.pause();
+    else this.socket.resume();
+  }
+
+  /** Says goodbye and lets the broker hang up: closing with input unread would reset what it has not read yet. */
+  async close(): Promise<void> {
+    if (this.accepted) {
+      this.send({ cmd: "disconnect" });
+      this.setPaused(false);
+      this.socket.end();
+      await finishesWithin(GOODBYE_TIMEOUT_MS, this.ended);
+    }
+    this.socket.destroy();
+  }
+
+  private abort(ending: Ending): void {
+    this.ending ??= ending;
+    this.socket.destroy();
+  }
+
+  private write(bytes: Uint8Array): void {
+    if (this.socket.writable) this.socket.write(bytes);
+  }
+
+  private receive(buffer: Uint8Array, length: number): boolean {
+    this.unansweredPings = 0;
+    try {
+      if (!this.heard && buffer[0]! >> 4 !== CONNACK) throw new MalformedPacketError();
+      this.heard = true;
+      this.reader.push(buffer, length);
+    } catch (error) {
+      if (!(error instanceof MalformedPacketError)) throw error;
+      this.abort({ cause: error.message });
+    }
+    this.listener.caughtUp?.();
+    this.writer.flush();
+    return true;
+  }
+
+  private dispatch(packet: PacketReader): void {
+    if (this.ending) return;
+    const type = packet.header >> 4;
+    if (type >= PUBLISH && type <= PUBCOMP) this.listener.publishPacket(type, packet, this);
+    else this.controlParser.parse(packet.copy());
+  }
+
+  private handleControl(packet: Packet): void {
+    if (packet.cmd === "connack") this.handleConnack(packet);
+    else if (packet.cmd === "disconnect") {
+      const reasonCode = packet.reasonCode ?? 0;
+      this.abort({ cause: `it ended the connection: ${describeReason(reasonCode)}`, reasonCode });
+    } else this.listener.controlPacket?.(packet);
+  }
+
+  private handleConnack(connack: IConnackPacket): void {
+    const code = connack.reasonCode ?? connack.returnCode ?? 0;
+    if (code !== 0) return this.abort({ cause: describeConnectRefusal(code) });
+    this.accepted = true;
+    clearTimeout(this.timer);
+    const keepAliveSeconds = connack.properties?.serverKeepAlive || KEEP_ALIVE_SECONDS;
+    this.timer = setInterval(() => this.ping(), (keepAliveSeconds * 1000) / 2);
+    this.listener.opened(this, connack);
+  }
+
+  private ping(): void {
+    // While paused, the answers wait unread.
+    if (!this.paused && ++this.unansweredPings > 2) this.abort({ cause: "it has stopped answering" });
+    else this.send({ cmd: "pingreq" });
+  }
+}

@@ -1,0 +1,9 @@
+import { runPlugin } from "../../sdk/index.js";
+import type { MqttConfig } from "./config.js";
+import { MqttSink } from "./sink.js";
+import { MqttSource, type Receipt } from "./source.js";
+
+runPlugin<MqttConfig, Receipt>({
+  source: (context) => MqttSource.start(context),
+  sink: (context) => new MqttSink(context),
+});

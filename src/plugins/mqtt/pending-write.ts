@@ -1,0 +1,55 @@
+import type { Batch } from "../../sdk/index.js";
+
+/** A batch whose records get their answers one by one. `done` settles after the last. */
+export class PendingWrite {
+  readonly done: Promise<void>;
+  /** From then on the batch, and the bytes of its records, must be left alone. */
+  finished = false;
+  private unanswered: number;
+  private failure: Error | undefined;
+  private settle!: () => void;
+
+  constructor(
+    private readonly batch: Batch,
+    abandoned: AbortSignal,
+  ) {
+    this.unanswered = batch.records.length;
+    this.done = new Promise((resolve, reject) => {
+      const abandon = (): void => {
+        this.failure = new Error("the broker has not acknowledged the messages");
+        this.settle();
+      };
+      this.settle = () => {
+        this.finished = true;
+        abandoned.removeEventListener("abort", abandon);
+        if (this.failure) reject(this.failure);
+        else resolve();
+      };
+      abandoned.addEventListener("abort", abandon);
+      if (abandoned.aborted) abandon();
+    });
+  }
+
+  delivered(index: number): void {
+    if (this.finished) return;
+    this.batch.delivered(index);
+    this.answered();
+  }
+
+  refuse(index: number, cause: string): void {
+    if (this.finished) return;
+    this.batch.refuse(index, cause);
+    this.answered();
+  }
+
+  /** One record has failed for now. The SDK writes it again. */
+  fail(cause: string): void {
+    if (this.finished) return;
+    this.failure ??= new Error(cause);
+    this.answered();
+  }
+
+  private answered(): void {
+    if (--this.unanswered === 0) this.settle();
+  }
+}

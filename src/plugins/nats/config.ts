@@ -1,0 +1,51 @@
+import { credsAuthenticator, type NodeConnectionOptions } from "@nats-io/transport-node";
+import { readSecret, readTlsFiles, type FailurePolicy, type PluginContext, type TlsFiles } from "../../sdk/index.js";
+
+/** config.schema.json describes each field. */
+export interface NatsConfig {
+  readonly servers: readonly string[];
+  readonly auth?: {
+    readonly username?: string;
+    readonly password?: string;
+    readonly passwordFile?: string;
+    readonly token?: string;
+    readonly tokenFile?: string;
+    readonly credentials?: string;
+    readonly credentialsFile?: string;
+  };
+  readonly tls?: TlsFiles;
+  readonly source?: SourceConfig;
+  readonly sink?: { readonly defaultSubject?: string; readonly onError?: FailurePolicy["onError"] };
+  readonly maxDeadLetterBytes?: number;
+}
+
+export interface SourceConfig {
+  readonly stream: string;
+  readonly consumer: string;
+  readonly filterSubject?: string;
+  readonly startAt?: "beginning" | "end";
+  readonly maxPendingMessages?: number;
+  readonly ackWaitSeconds?: number;
+  readonly onError?: FailurePolicy["onError"];
+}
+
+export function connectionOptions(context: PluginContext<NatsConfig>): NodeConnectionOptions {
+  const { servers, auth = {}, tls } = context.config;
+  const credentials = readSecret(context, auth.credentials, auth.credentialsFile);
+  const secure = tls !== undefined || servers.some((server) => server.startsWith("tls:"));
+  return {
+    servers: servers.map((server) => server.replace(/^\w+:\/\/|\/$/g, "")),
+    name: `tenon ${context.pipelineId} ${context.instanceId}`,
+    user: auth.username,
+    pass: readSecret(context, auth.password, auth.passwordFile),
+    token: readSecret(context, auth.token, auth.tokenFile),
+    // Its parser needs the line end that `readSecret` takes off.
+    ...(credentials && { authenticator: credsAuthenticator(Buffer.from(`${credentials}\n`)) }),
+    ...(secure && { tls: readTlsFiles(context, tls) }),
+    // The client's own reconnection hides why it fails, and queues what is published meanwhile.
+    reconnect: false,
+    timeout: 15_000,
+    pingInterval: 15_000,
+    noAsyncTraces: true,
+  };
+}

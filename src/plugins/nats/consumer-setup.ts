@@ -1,0 +1,48 @@
+import { AckPolicy, DeliverPolicy, JetStreamApiCodes, JetStreamApiError, jetstreamManager } from "@nats-io/jetstream";
+import type { ConsumerAPI, ConsumerConfig } from "@nats-io/jetstream";
+import { nanos, type NatsConnection } from "@nats-io/transport-node";
+import { SetupError } from "./causes.js";
+import type { SourceConfig } from "./config.js";
+
+const DEFAULT_ACK_WAIT_SECONDS = 30;
+const UNLIMITED = -1;
+
+/** Creates the durable consumer, or brings it in line with the fields that the Document sets. */
+export async function ensureConsumer(connection: NatsConnection, source: SourceConfig): Promise<ConsumerConfig> {
+  const { consumers } = await jetstreamManager(connection, { checkAPI: false });
+  const stated: Partial<ConsumerConfig> = {
+    ...(source.filterSubject !== undefined && { filter_subject: source.filterSubject }),
+    ...(source.ackWaitSeconds !== undefined && { ack_wait: nanos(source.ackWaitSeconds * 1000) }),
+  };
+  const existing = await findConsumer(consumers, source);
+  if (!existing) {
+    const created = await consumers.add(source.stream, {
+      durable_name: source.consumer,
+      ack_policy: AckPolicy.Explicit,
+      deliver_policy: source.startAt === "end" ? DeliverPolicy.New : DeliverPolicy.All,
+      ack_wait: nanos(DEFAULT_ACK_WAIT_SECONDS * 1000),
+      // Each Runner bounds its own share.
+      max_ack_pending: UNLIMITED,
+      ...stated,
+    });
+    return created.config;
+  }
+  if (existing.deliver_subject || existing.ack_policy !== AckPolicy.Explicit) {
+    throw new SetupError(
+      "source.consumer exists, but is not a pull consumer with explicit acknowledgement; name another",
+    );
+  }
+  const differs = Object.entries(stated).some(([field, value]) => existing[field as keyof ConsumerConfig] !== value);
+  return differs ? (await consumers.update(source.stream, source.consumer, stated)).config : existing;
+}
+
+async function findConsumer(consumers: ConsumerAPI, source: SourceConfig): Promise<ConsumerConfig | undefined> {
+  try {
+    return (await consumers.info(source.stream, source.consumer)).config;
+  } catch (error) {
+    const code = error instanceof JetStreamApiError ? error.code : undefined;
+    if (code === JetStreamApiCodes.ConsumerNotFound) return undefined;
+    if (code !== JetStreamApiCodes.StreamNotFound) throw error;
+    throw new SetupError("source.stream does not exist; create it, or correct the name", { cause: error });
+  }
+}

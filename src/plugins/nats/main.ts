@@ -1,0 +1,9 @@
+import { runPlugin } from "../../sdk/index.js";
+import type { NatsConfig } from "./config.js";
+import { NatsSink } from "./sink.js";
+import { NatsSource, type Receipt } from "./source.js";
+
+runPlugin<NatsConfig, Receipt>({
+  source: (context) => NatsSource.start(context),
+  sink: (context) => new NatsSink(context),
+});

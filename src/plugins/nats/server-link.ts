@@ -1,0 +1,80 @@
+import { connect, type NatsConnection, type NodeConnectionOptions } from "@nats-io/transport-node";
+import { Backoff, Condition, finishesWithin, pause, type PluginContext } from "../../sdk/index.js";
+import { describeError } from "./causes.js";
+import { connectionOptions, type NatsConfig } from "./config.js";
+
+/** A connection that has lasted this long starts the backoff again. */
+const STABLE_MS = 3000;
+const GOODBYE_TIMEOUT_MS = 2000;
+
+/** Keeps a connection to a server without end, and says in `health` why there is none. */
+export class ServerLink {
+  connection: NatsConnection | undefined;
+  /** Whether an attempt to connect has failed yet. */
+  hasFailed = false;
+  /** Notified when either of those changes. */
+  readonly changed = new Condition();
+  private readonly closing = new AbortController();
+  private readonly options: NodeConnectionOptions;
+  private linkProblem: string | undefined;
+  private ownProblem: string | undefined;
+
+  constructor(private readonly context: PluginContext<NatsConfig>) {
+    this.options = connectionOptions(context);
+    this.setLinkProblem("connecting to the server");
+    void this.keepConnected();
+  }
+
+  /** Waits for a connection. It gives none if `signal` aborts first. */
+  async connected(signal: AbortSignal): Promise<NatsConnection | undefined> {
+    const notify = (): void => this.changed.notify();
+    signal.addEventListener("abort", notify);
+    await this.changed.until(() => signal.aborted || this.connection?.isClosed() === false);
+    signal.removeEventListener("abort", notify);
+    return signal.aborted ? undefined : this.connection;
+  }
+
+  /** A problem of the Source or Sink itself, shown while the link has none. */
+  reportProblem(problem: string | undefined): void {
+    if (problem === this.ownProblem) return;
+    this.ownProblem = problem;
+    this.context.reportProblem(this.linkProblem ?? problem);
+  }
+
+  async close(): Promise<void> {
+    this.closing.abort();
+    const { connection } = this;
+    if (!connection) return;
+    // If the flush fails, the server sends the unacknowledged messages again.
+    const flushed = connection.flush().catch(() => undefined);
+    await finishesWithin(GOODBYE_TIMEOUT_MS, flushed);
+    await connection.close();
+  }
+
+  private async keepConnected(): Promise<void> {
+    const backoff = new Backoff(this.context.retryBackoff);
+    while (!this.closing.signal.aborted) {
+      let problem: string;
+      try {
+        this.connection = await connect(this.options);
+        const openedAt = performance.now();
+        this.setLinkProblem(undefined);
+        const error = await this.connection.closed();
+        problem = `lost the server: ${error ? describeError(error) : "it closed the connection"}`;
+        if (performance.now() - openedAt >= STABLE_MS) backoff.reset();
+      } catch (error) {
+        problem = `cannot connect to the server: ${error ? describeError(error) : "it closed the connection"}`;
+      }
+      this.connection = undefined;
+      this.hasFailed = true;
+      if (!this.closing.signal.aborted) this.setLinkProblem(problem);
+      await pause(backoff.nextDelayMs(), this.closing.signal);
+    }
+  }
+
+  private setLinkProblem(problem: string | undefined): void {
+    this.linkProblem = problem;
+    this.context.reportProblem(problem ?? this.ownProblem);
+    this.changed.notify();
+  }
+}
