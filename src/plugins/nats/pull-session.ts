@@ -21,7 +21,7 @@ export interface PullListener {
 export class PullSession {
   /** Resolves with the error after which the consumer must be looked up again. */
   readonly failed: Promise<unknown>;
-  private fail!: (error: unknown) => void;
+  fail!: (error: unknown) => void;
   private readonly inbox: Subscription;
   private readonly requestSubject: string;
   private requested = 0;
@@ -40,7 +40,6 @@ export class PullSession {
       callback: (error, message) => (error ? this.fail(error) : this.handle(message)),
     });
     void this.inbox.closed.then((error) => this.fail(error));
-    void this.watchErrors();
   }
 
   pull(): void {
@@ -76,14 +75,5 @@ export class PullSession {
     if (this.requested > 0) return;
     clearTimeout(this.overdue);
     this.pull();
-  }
-
-  /** A pull request or an acknowledgement that the user may not send is reported only here. */
-  private async watchErrors(): Promise<void> {
-    const statuses = this.connection.status()[Symbol.asyncIterator]();
-    const ended = this.inbox.closed.then(() => undefined);
-    for (let next; (next = await Promise.race([statuses.next(), ended])) && !next.done;) {
-      if (next.value.type === "error") this.fail(next.value.error);
-    }
   }
 }

@@ -19,7 +19,11 @@ export class ServerLink {
   private linkProblem: string | undefined;
   private ownProblem: string | undefined;
 
-  constructor(private readonly context: PluginContext<NatsConfig>) {
+  /** `onServerError` learns what the server reports in no other way, such as a publish that is not permitted. */
+  constructor(
+    private readonly context: PluginContext<NatsConfig>,
+    private readonly onServerError?: (error: Error) => void,
+  ) {
     this.options = connectionOptions(context);
     this.setLinkProblem("connecting to the server");
     void this.keepConnected();
@@ -59,6 +63,7 @@ export class ServerLink {
         this.connection = await connect(this.options);
         const openedAt = performance.now();
         this.setLinkProblem(undefined);
+        void this.watchErrors(this.connection);
         const error = await this.connection.closed();
         problem = `lost the server: ${error ? describeError(error) : "it closed the connection"}`;
         if (performance.now() - openedAt >= STABLE_MS) backoff.reset();
@@ -70,6 +75,10 @@ export class ServerLink {
       if (!this.closing.signal.aborted) this.setLinkProblem(problem);
       await pause(backoff.nextDelayMs(), this.closing.signal);
     }
+  }
+
+  private async watchErrors(connection: NatsConnection): Promise<void> {
+    for await (const status of connection.status()) if (status.type === "error") this.onServerError?.(status.error);
   }
 
   private setLinkProblem(problem: string | undefined): void {

@@ -44,7 +44,7 @@ export class NatsSource implements Source<Receipt>, PullListener {
   ) {
     this.failurePolicy = { onError: source.onError, maxDeadLetterBytes: context.config.maxDeadLetterBytes };
     this.window = { records: source.maxPendingMessages ?? 100, setting: "source.maxPendingMessages" };
-    this.link = new ServerLink(context);
+    this.link = new ServerLink(context, (error) => this.session?.fail(error));
   }
 
   static async start(context: SourceContext<NatsConfig, Receipt>): Promise<NatsSource> {
