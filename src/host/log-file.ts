@@ -36,7 +36,10 @@ export async function openLogFile(settings: Required<LogSettings>, complaints: L
     quietUntil = performance.now() + COMPLAINT_INTERVAL_MS;
     complaints.error(`cannot write the log file ${file}: ${messageOf(error)}`);
   };
+  let linked: string | undefined;
   const link = (): void => {
+    if (linked === stream.file) return;
+    linked = stream.file;
     try {
       linkToNewest(file, stream.file);
     } catch (error) {

@@ -2,11 +2,10 @@
 //
 // Being able to write proves nothing: root can write everywhere, and a user everywhere below their own systemd.
 // A group counts as delegated if its ownership changes hands right there, or if systemd says so.
-import { execFile } from "node:child_process";
 import { accessSync, constants, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { promisify } from "node:util";
 import type { Obstacle } from "../limits.js";
+import { unitProperties } from "../systemd-unit.js";
 import { childGroups, isPopulated, PIPELINE_GROUP_PREFIX, readControl, readWords, RUNNER_GROUP } from "./files.js";
 
 export interface Subtree {
@@ -104,13 +103,8 @@ async function systemdDelegates(path: string): Promise<boolean> {
   const unit = basename(path);
   if (!/\.(service|scope)$/.test(unit)) return false;
   const manager = /\/user@\d+\.service\//.test(path) ? "--user" : "--system";
-  const query = [manager, "show", "--property=Delegate,ControlGroup", "--", unit];
-  try {
-    const lines = (await promisify(execFile)("systemctl", query, { timeout: 10_000 })).stdout.split("\n");
-    return lines.includes("Delegate=yes") && lines.includes(`ControlGroup=${path}`);
-  } catch {
-    return false;
-  }
+  const { Delegate, ControlGroup } = await unitProperties(manager, unit);
+  return Delegate === "yes" && ControlGroup === path;
 }
 
 function isWritable(directory: string): boolean {
