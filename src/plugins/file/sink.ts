@@ -30,7 +30,7 @@ export class FileSink implements Sink {
     } catch (error) {
       // A wrong path shows before the first record does.
       this.failedAtStart = true;
-      context.reportProblem(writeFailure(this.path, error).message);
+      context.reportProblem(writeFailure(error).message);
     }
   }
 
@@ -51,7 +51,7 @@ export class FileSink implements Sink {
     if (!this.syncs) return undefined;
     return file.sync()?.catch((error: unknown) => {
       if (this.file === file) void this.close();
-      throw writeFailure(this.path, error);
+      throw writeFailure(error);
     });
   }
 
@@ -78,7 +78,7 @@ export class FileSink implements Sink {
       return this.file;
     } catch (error) {
       void this.close();
-      throw writeFailure(this.path, error);
+      throw writeFailure(error);
     }
   }
 }

@@ -119,7 +119,7 @@ export class FileSource implements Source<number> {
         if (saved === "absent" && startsAtEnd) file.skipToEnd();
       }
     } catch (error) {
-      throw readFailure(this.path, error);
+      throw readFailure(error);
     }
     await this.save();
   }
@@ -134,7 +134,7 @@ export class FileSource implements Source<number> {
       if (this.problems.read !== undefined) this.setProblem("read", undefined);
       return halt;
     } catch (error) {
-      this.setProblem("read", readFailure(this.path, error).message);
+      this.setProblem("read", readFailure(error).message);
       return "blocked";
     }
   }
@@ -179,9 +179,9 @@ export class FileSource implements Source<number> {
     try {
       series.refresh();
       series.retire(this.acknowledged);
-      this.setProblem("look", series.files.length === 0 ? `waiting for ${this.path} to exist` : undefined);
+      this.setProblem("look", series.files.length === 0 ? "waiting for the file at source.path to exist" : undefined);
     } catch (error) {
-      this.setProblem("look", readFailure(this.path, error).message);
+      this.setProblem("look", readFailure(error).message);
     }
     if (this.follows) this.watcher.follow(series.files.at(-1));
     const isDue = series.hasChanged && performance.now() - this.savedAtMs >= SAVE_INTERVAL_MS;
@@ -198,7 +198,7 @@ export class FileSource implements Source<number> {
         () => this.setProblem("save", undefined),
         (error: unknown) => {
           this.series.hasChanged = true;
-          this.setProblem("save", `cannot save the position in ${this.path}: ${messageOf(error)}`);
+          this.setProblem("save", `cannot save the position: ${messageOf(error)}`);
         },
       )
       .finally(() => (this.saving = undefined));
@@ -225,7 +225,7 @@ export class FileSource implements Source<number> {
 
   private warnOfGap(cause: string): void {
     const mend = "Rotate by renaming within the folder, and compress a file one rotation later.";
-    const message = `${this.path} ${cause} (noticed ${new Date().toISOString()}), so lines may be missing. ${mend}`;
+    const message = `the file at source.path ${cause} (noticed ${new Date().toISOString()}), so lines may be missing. ${mend}`;
     this.context.warn("file_gap", message);
     clearTimeout(this.gapTimer);
     this.gapTimer = setTimeout(() => this.context.warn("file_gap", undefined), GAP_WARNING_MS).unref();

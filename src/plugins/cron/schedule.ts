@@ -1,0 +1,84 @@
+// When a cron schedule ticks. node-cron parses it and matches wall-clock times; this adds what classic cron promises:
+//
+// - When both the day of the month and the weekday are restricted, either is enough.
+// - A schedule for certain hours ticks once when the clocks go back, and right after the gap when they go forward.
+// - A schedule for every hour keeps its rhythm through both.
+import { createTask, validateDetailed, type ScheduledTask } from "node-cron";
+
+export const MINUTE_MS = 60_000;
+/** More than any zone moves its clocks for the summer. */
+export const LARGEST_CLOCK_CHANGE_MS = 3 * 60 * MINUTE_MS;
+
+export class Schedule {
+  readonly isForEveryHour: boolean;
+  private readonly seconds: number[];
+  /** Never started. They are asked about wall-clock times written as UTC, where every time exists once. */
+  private readonly matchers: ScheduledTask[];
+  private readonly zone: Intl.DateTimeFormat;
+
+  constructor(expression: string, timeZone: string) {
+    const parts = expression.trim().split(/\s+/);
+    const alternatives = splitByDay(parts).map((alternative) => alternative.join(" "));
+    const checks = alternatives.map(validateDetailed);
+    const { fields } = checks[0]!;
+    const errors = checks.flatMap((check) => check.errors);
+    if (!fields || errors.length > 0) {
+      const where = [...new Set(errors.map(({ field }) => field))].join(", ");
+      throw new Error(
+        `the schedule is not valid (${where}); write minute, hour, day, month and weekday, as in 0 8 * * *`,
+      );
+    }
+    try {
+      this.zone = new Intl.DateTimeFormat("en", { timeZone, timeZoneName: "longOffset" });
+    } catch (cause) {
+      throw new Error("the timezone is unknown; use an IANA name, such as Europe/Berlin", { cause });
+    }
+    this.seconds = [...new Set(fields.second)].sort((a, b) => a - b);
+    this.isForEveryHour = new Set(fields.hour).size === 24;
+    this.matchers = alternatives.map((alternative) => createTask(alternative, () => undefined, { timezone: "UTC" }));
+  }
+
+  /** The ticks after `fromMs`, up to and including `toMs`. */
+  *ticksBetween(fromMs: number, toMs: number): Generator<number> {
+    for (let minute = Math.floor(fromMs / MINUTE_MS) * MINUTE_MS; minute <= toMs; minute += MINUTE_MS) {
+      if (!this.ticksIn(minute)) continue;
+      yield* this.seconds.map((second) => minute + second * 1000).filter((tick) => tick > fromMs && tick <= toMs);
+    }
+  }
+
+  /** ISO 8601, with the zone's offset. */
+  localTime(unixMs: number): string {
+    return new Date(unixMs + this.offsetMs(unixMs)).toISOString().slice(0, 19) + this.offsetText(unixMs);
+  }
+
+  private ticksIn(minute: number): boolean {
+    const offset = this.offsetMs(minute);
+    if (this.isForEveryHour) return this.matches(minute + offset);
+    for (let skipped = minute + this.offsetMs(minute - MINUTE_MS); skipped < minute + offset; skipped += MINUTE_MS) {
+      if (this.matches(skipped)) return true;
+    }
+    if (!this.matches(minute + offset)) return false;
+    const setBack = this.offsetMs(minute - LARGEST_CLOCK_CHANGE_MS) - offset;
+    const isRepeat = setBack > 0 && this.offsetMs(minute - setBack) !== offset;
+    return !isRepeat;
+  }
+
+  private matches(wallMinute: number): boolean {
+    return this.matchers.some((matcher) => matcher.match(new Date(wallMinute + this.seconds[0]! * 1000)));
+  }
+
+  private offsetText(unixMs: number): string {
+    return /GMT([+-]\d\d:\d\d)/.exec(this.zone.format(unixMs))?.[1] ?? "+00:00";
+  }
+
+  private offsetMs(unixMs: number): number {
+    return -Date.parse(`1970-01-01T00:00:00${this.offsetText(unixMs)}`);
+  }
+}
+
+/** node-cron wants both day fields to match, so a schedule that restricts both becomes one for each. */
+function splitByDay(parts: string[]): string[][] {
+  const dayFields = [parts.length - 3, parts.length - 1];
+  if (parts.length < 5 || dayFields.some((index) => /^[*?]/.test(parts[index]!))) return [parts];
+  return dayFields.map((index) => parts.with(index, "*"));
+}

@@ -1,0 +1,8 @@
+import type { ServerResponse } from "node:http";
+import { runPlugin } from "../../sdk/index.js";
+import type { HttpConfig } from "./config.js";
+
+runPlugin<HttpConfig, ServerResponse>({
+  source: async (context) => (await import("./source.js")).HttpSource.start(context),
+  sink: async (context) => new (await import("./sink.js")).HttpSink(context),
+});
