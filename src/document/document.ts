@@ -1,3 +1,5 @@
+export const MAX_DOCUMENT_BYTES = 4 * 1024 * 1024;
+
 export type Delivery = "at-least-once" | "at-most-once";
 
 /** A Document that passed the Save checks, with every default filled in. Names can be any text, so they key Maps. */
@@ -42,6 +44,8 @@ export interface DocumentIssue {
   readonly message: string;
   readonly line: number;
   readonly column: number;
+  /** For an issue in a script, its line there. */
+  readonly scriptLine?: number;
 }
 
 /** Gives the compiler's complaint about a script, or undefined if it compiles. */

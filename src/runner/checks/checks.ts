@@ -1,0 +1,68 @@
+// Every check of a user's input that needs ajv or the Lua compiler. They run on other threads, within a budget, so
+// that no Document or package can hold up the API, and none of it stays in an idle Runner's memory.
+import { createHash } from "node:crypto";
+import type { SaveResult } from "../../document/check-document.js";
+import type { SchemaProblem } from "../../document/schema-problems.js";
+import { PackageError } from "../../programs/package-error.js";
+import { CONFIG_SCHEMA_FILE, type Manifest, type Program } from "../../programs/program.js";
+import type { LuaEngineName } from "../../protocol/pipeline-spec.js";
+import { TOO_COSTLY } from "./check-thread.js";
+import { resolveDocument, type ResolveRequest, type ResolveResult } from "./resolve-document.js";
+import { ThreadPool } from "./thread-pool.js";
+
+const DEFAULT_BUDGETS = { saveMs: 20_000, schemaMs: 5000 };
+const MAX_VERDICTS_PER_PROGRAM = 256;
+
+export class Checks {
+  private readonly threads = new ThreadPool();
+  /** By the config's hash. An update of a script, or of another instance, then needs no schema. */
+  private readonly configVerdicts = new WeakMap<Program, Map<string, SchemaProblem[]>>();
+
+  constructor(
+    private readonly engine: LuaEngineName,
+    private readonly cpuBudgets = DEFAULT_BUDGETS,
+  ) {}
+
+  async checkSave(bytes: Uint8Array): Promise<SaveResult> {
+    const result = await this.threads.run("save", { bytes, engine: this.engine }, this.cpuBudgets.saveMs);
+    if (result !== TOO_COSTLY) return result;
+    const message = "compiling this Document's scripts took too much time or memory; make them smaller";
+    return { issues: [{ code: "process.lua_syntax_invalid", path: "", message, line: 1, column: 1 }] };
+  }
+
+  /** The Apply checks, apart from the scripts' top levels, which only a Pipeline runs. */
+  resolve(request: ResolveRequest): Promise<ResolveResult> {
+    return resolveDocument(request, (program, configJson) => this.checkConfig(program, configJson));
+  }
+
+  /** Checks the three files at the root of an unpacked package. Throws `PackageError`. */
+  async checkPackage(directory: string): Promise<Manifest> {
+    const verdict = await this.threads.run("package", directory, this.cpuBudgets.schemaMs);
+    if (verdict === TOO_COSTLY) {
+      const message = `checking ${CONFIG_SCHEMA_FILE} took too much time or memory; simplify it`;
+      throw new PackageError("plugin_config_schema_invalid", message);
+    }
+    if ("code" in verdict) throw new PackageError(verdict.code, verdict.message);
+    return verdict.manifest;
+  }
+
+  close(): Promise<void> {
+    return this.threads.close();
+  }
+
+  private async checkConfig(program: Program, configJson: string): Promise<SchemaProblem[]> {
+    const verdicts = this.configVerdicts.get(program) ?? new Map<string, SchemaProblem[]>();
+    this.configVerdicts.set(program, verdicts);
+    const key = createHash("sha256").update(configJson).digest("base64");
+    const known = verdicts.get(key);
+    if (known) return known;
+
+    const result = await this.threads.run("config", { program, configJson }, this.cpuBudgets.schemaMs);
+    const message =
+      "checking it took too much time or memory; the plugin's author should simplify the schema's patterns";
+    const problems = result === TOO_COSTLY ? [{ path: "", message }] : result;
+    if (verdicts.size >= MAX_VERDICTS_PER_PROGRAM) verdicts.clear();
+    verdicts.set(key, problems);
+    return problems;
+  }
+}

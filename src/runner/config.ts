@@ -1,0 +1,104 @@
+import { join, resolve } from "node:path";
+import { defaultResourceLimitsMode, defaultStateDirectory, SOCKET_NAME } from "../host/default-paths.js";
+import type { LogSettings } from "../host/log.js";
+import type { ResourceLimitsMode } from "../host/resource-controller.js";
+import type { BackoffPolicy } from "../platform/backoff.js";
+import type { LuaSettings } from "../protocol/pipeline-spec.js";
+import type { Notice } from "../protocol/status.js";
+import type { WrittenConfig } from "./config-file.js";
+
+/** The Runner's configuration, with every default filled in and every path absolute. */
+export interface RunnerConfig {
+  readonly stateDirectory: string;
+  readonly http: {
+    readonly socketPath: string;
+    readonly listenAddress?: ListenAddress;
+    readonly tls?: TlsConfig;
+    readonly auth: { readonly tokenFile?: string; readonly readTokenFile?: string };
+  };
+  readonly pipeline: {
+    readonly startupTimeoutMs: number;
+    readonly reconfigureTimeoutMs: number;
+    readonly shutdownTimeoutMs: number;
+    readonly retryBackoff: BackoffPolicy;
+  };
+  readonly lua: LuaSettings;
+  readonly resourceLimits: { readonly mode: ResourceLimitsMode };
+  readonly log: LogSettings;
+  readonly metrics: { readonly nodeId?: string; readonly collectionTimeoutMs: number };
+  /** Where the Runner does other than the configuration, or its defaults, would suggest. */
+  readonly warnings: readonly Notice[];
+}
+
+export interface ListenAddress {
+  /** An IP address, without brackets. */
+  readonly host: string;
+  /** 0 for any free one. */
+  readonly port: number;
+}
+
+export interface TlsConfig {
+  readonly certificateChainFile: string;
+  readonly privateKeyFile: string;
+  readonly clientCaFile?: string;
+  readonly handshakeTimeoutMs: number;
+}
+
+const ENGINE_FALLBACK: Notice = {
+  code: "lua_engine_fallback",
+  message:
+    "this Node has no WebAssembly, so scripts run on fengari: slower, with 32-bit integers and no memory limit. " +
+    'Run Node without --jitless, or set lua.engine to "fengari"',
+};
+
+/** Without a file, the defaults. Throws `UserError` with the place and cause of each mistake. */
+export async function loadRunnerConfig(
+  file?: string,
+  overrides: { readonly stateDirectory?: string } = {},
+): Promise<RunnerConfig> {
+  const written: WrittenConfig =
+    file === undefined ? {} : await (await import("./config-file.js")).readConfigFile(file);
+  const { pipeline, lua, log } = written;
+  const stateDirectory = resolve(overrides.stateDirectory ?? written.stateDirectory ?? defaultStateDirectory());
+  const hasWebAssembly = "WebAssembly" in globalThis;
+  const { initialDelayMs, maximumDelayMs } = pipeline?.retryBackoff ?? {};
+  return {
+    stateDirectory,
+    http: httpConfig(written.http ?? {}, stateDirectory),
+    pipeline: {
+      startupTimeoutMs: 30_000,
+      reconfigureTimeoutMs: 30_000,
+      shutdownTimeoutMs: 30_000,
+      ...pipeline,
+      // A default gives way to the delay that was written.
+      retryBackoff: {
+        initialDelayMs: initialDelayMs ?? Math.min(100, maximumDelayMs ?? Infinity),
+        maximumDelayMs: maximumDelayMs ?? Math.max(30_000, initialDelayMs ?? 0),
+      },
+    },
+    lua: { cpuTimeLimitMs: 50, memoryLimitBytes: 16 * 2 ** 20, engine: hasWebAssembly ? "wasm" : "fengari", ...lua },
+    resourceLimits: { mode: defaultResourceLimitsMode(), ...written.resourceLimits },
+    log: { level: "info", maxFileBytes: 10 * 2 ** 20, maxFiles: 5, ...log, file: absolute(log?.file) },
+    metrics: { collectionTimeoutMs: 2000, ...written.metrics },
+    warnings: hasWebAssembly || lua?.engine ? [] : [ENGINE_FALLBACK],
+  };
+}
+
+function httpConfig(written: NonNullable<WrittenConfig["http"]>, stateDirectory: string): RunnerConfig["http"] {
+  const { socketPath, listenAddress, tls, auth } = written;
+  return {
+    socketPath: absolute(socketPath) ?? join(stateDirectory, SOCKET_NAME),
+    listenAddress,
+    tls: tls && {
+      certificateChainFile: resolve(tls.certificateChainFile),
+      privateKeyFile: resolve(tls.privateKeyFile),
+      clientCaFile: absolute(tls.clientCaFile),
+      handshakeTimeoutMs: tls.handshakeTimeoutMs ?? 10_000,
+    },
+    auth: { tokenFile: absolute(auth?.tokenFile), readTokenFile: absolute(auth?.readTokenFile) },
+  };
+}
+
+function absolute(path: string | undefined): string | undefined {
+  return path && resolve(path);
+}
