@@ -23,3 +23,9 @@ export function maxPendingBytes(spec: PipelineSpec, flow: FlowSpec): number {
 export function egressCapacityBytes(spec: PipelineSpec, flow: FlowSpec): number {
   return clamp(flowBudget(spec) / 2 / flow.channelCount / flow.sinks.length, 4 * MIB);
 }
+
+/** Each thread has a heap of its own, so a tight memory limit allows fewer than there are CPUs. */
+export function maxThreads(spec: PipelineSpec, allowedCpuCount: number): number {
+  const affordable = Math.floor(Number(spec.resourceLimits?.memoryBytes ?? Infinity) / (64 * MIB));
+  return Math.max(1, Math.min(allowedCpuCount, affordable));
+}

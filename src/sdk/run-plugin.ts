@@ -1,4 +1,52 @@
+import { messageOf } from "../platform/errors.js";
+import { PROTOCOL_VERSION, type SdkConfig } from "../protocol/plugin-messages.js";
 import type { Plugin } from "./plugin.js";
+import { PluginSession } from "./plugin-session.js";
 
-/** Connects the plugin to its Pipeline and runs it until the Pipeline stops it. */
-export declare function runPlugin<Config, Ticket = undefined>(plugin: Plugin<Config, Ticket>): void;
+/** Connects the plugin to its Pipeline and runs it until the Pipeline stops it. Call it once, from the entry point. */
+export function runPlugin<Config, Ticket = undefined>(plugin: Plugin<Config, Ticket>): void {
+  process.on("uncaughtException", fail);
+  start(plugin).catch(fail);
+}
+
+async function start<Config, Ticket>(plugin: Plugin<Config, Ticket>): Promise<void> {
+  const [flag, json] = process.argv.slice(-2);
+  if (flag !== "--sdk-config") throw new Error('this is a Tenon plugin; run it with "tenon run --plugin"');
+  const sdk = JSON.parse(json!) as SdkConfig;
+  if (sdk.protocolVersion < PROTOCOL_VERSION) throw new Error("this plugin needs a newer Tenon");
+  await new PluginSession<Config, Ticket>(sdk, await readConfigLine(), () => exit(0)).start(plugin);
+}
+
+/** Standard input stays open after the config, and its end means that the Pipeline is gone. */
+function readConfigLine(): Promise<string> {
+  let text = "";
+  process.stdin.on("close", dieWithPipeline).on("end", dieWithPipeline);
+  return new Promise((resolve) => {
+    process.stdin.setEncoding("utf8").on("data", (part: string) => {
+      text += part;
+      if (part.includes("\n")) resolve(text.slice(0, text.indexOf("\n")));
+    });
+  });
+}
+
+function dieWithPipeline(): void {
+  try {
+    // The Pipeline made this process the leader of a group, so its children go too.
+    process.kill(-process.pid, "SIGKILL");
+  } finally {
+    process.exit(1);
+  }
+}
+
+/** A plain `Error` is how a plugin tells the operator something. The built-in kinds are bugs, and get their stack. */
+function fail(error: unknown): void {
+  const isBug = error instanceof TypeError || error instanceof ReferenceError || error instanceof RangeError;
+  console.error(isBug ? error.stack : messageOf(error));
+  exit(1);
+}
+
+/** Pipes are written asynchronously on macOS, and what is left in them would be lost. */
+function exit(status: number): void {
+  if (process.stdout.writableLength + process.stderr.writableLength === 0) process.exit(status);
+  process.stdout.write("", () => process.stderr.write("", () => process.exit(status)));
+}

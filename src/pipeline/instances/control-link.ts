@@ -1,0 +1,81 @@
+import { FrameReader } from "../../protocol/frame-reader.js";
+import { MAX_MESSAGE_BYTES, messageFrame, ProtocolError } from "../../protocol/frames.js";
+import {
+  PROTOCOL_VERSION,
+  readMessage,
+  type MessageToPlugin,
+  type PluginReport,
+  type PluginRequest,
+} from "../../protocol/plugin-messages.js";
+import { Link } from "../threads/link.js";
+import { readReport } from "./plugin-report.js";
+
+/** A plugin that has stopped answering must not make requests pile up. */
+const MAX_OPEN_REQUESTS = 32;
+
+export interface ControlListener {
+  ready(): void;
+  reported(report: PluginReport): void;
+  lost(violation?: string): void;
+}
+
+/** The Pipeline's end of one plugin process's control socket. */
+export class ControlLink {
+  isReady = false;
+  private readonly link: Link;
+  private offered: unknown[] = [];
+  private readonly requests = new Map<unknown, { resolve(result: unknown): void; reject(error: Error): void }>();
+  private nextRequestId = 0;
+
+  constructor(private readonly listener: ControlListener) {
+    const frames = new FrameReader(MAX_MESSAGE_BYTES);
+    this.link = new Link({
+      receive: (bytes) => {
+        for (frames.append(bytes); frames.next();) this.handle(readMessage(frames));
+      },
+      writable: () => undefined,
+      lost: (violation) => listener.lost(violation),
+    });
+  }
+
+  listen(path: string): Promise<void> {
+    return this.link.listen(path);
+  }
+
+  send(message: MessageToPlugin): void {
+    this.link.socket?.write(messageFrame(message));
+  }
+
+  async request(request: PluginRequest): Promise<unknown> {
+    if (!this.isReady || !this.link.isOpen) throw new Error("the instance is not running");
+    if (!this.offered.includes(request)) throw new Error(`its Program does not offer ${request}`);
+    if (this.requests.size >= MAX_OPEN_REQUESTS) throw new Error("the instance is not answering");
+    const requestId = this.nextRequestId++;
+    this.send({ type: "request", requestId, request });
+    return new Promise((resolve, reject) => this.requests.set(requestId, { resolve, reject }));
+  }
+
+  close(): void {
+    this.link.close();
+    for (const request of this.requests.values()) request.reject(new Error("the instance stopped before it answered"));
+    this.requests.clear();
+  }
+
+  /** Unknown types are ignored, so that the protocol can grow. */
+  private handle(message: Record<string, unknown>): void {
+    if (message.type === "report") this.listener.reported(readReport(message));
+    else if (message.type === "ready" && !this.isReady) {
+      if (message.protocolVersion !== PROTOCOL_VERSION) {
+        throw new ProtocolError(`a protocolVersion other than ${PROTOCOL_VERSION}, which is what this Tenon speaks`);
+      }
+      this.isReady = true;
+      this.offered = Array.isArray(message.requests) ? message.requests : [];
+      this.listener.ready();
+    } else if (message.type === "reply") {
+      const request = this.requests.get(message.requestId);
+      this.requests.delete(message.requestId);
+      if (typeof message.error === "string") request?.reject(new Error(message.error));
+      else request?.resolve(message.result);
+    }
+  }
+}

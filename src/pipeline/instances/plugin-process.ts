@@ -1,0 +1,162 @@
+import { spawn, type ChildProcessWithoutNullStreams } from "node:child_process";
+import { mkdirSync } from "node:fs";
+import { messageOf } from "../../platform/errors.js";
+import { endInstanceProcesses, killGroup } from "../../platform/instance-processes.js";
+import { finishesWithin } from "../../platform/waiting.js";
+import type { PipelineSettings } from "../../protocol/pipeline-spec.js";
+import { PROTOCOL_VERSION, type PluginReport, type SdkConfig } from "../../protocol/plugin-messages.js";
+import type { Notice } from "../../protocol/status.js";
+import { LineFilter } from "../diagnostics/diagnostic-text.js";
+import { LineSplitter } from "../diagnostics/line-splitter.js";
+import type { RunnerLink } from "../runner-link.js";
+import type { Launch } from "../update-plan.js";
+import { ControlLink } from "./control-link.js";
+import { launchCommand, launchEnvironment } from "./launch-command.js";
+
+const STDERR_TAIL_BYTES = 2048;
+/** A dying process closes its sockets before its exit is seen. One that lives on after this long has dropped them. */
+const EXIT_AFTER_CLOSE_MS = 2000;
+const OUTPUT_END_MS = 1000;
+
+/** What every plugin process of a Pipeline shares. */
+export interface PluginHost {
+  readonly pipelineId: string;
+  readonly settings: PipelineSettings;
+  readonly memoryBytes: string | undefined;
+  readonly runner: RunnerLink;
+  newSocketPath(): string;
+}
+
+let processesStarted = 0;
+
+/** One run of an instance, from its launch until it and all its children are gone. */
+export class PluginProcess {
+  readonly id = `${process.pid}.${++processesStarted}`;
+  readonly control: ControlLink;
+  pid: number | undefined;
+  /** Why the Pipeline ended it. */
+  private verdict: Notice | undefined;
+  private isKilled = false;
+  private stderrTail = Buffer.alloc(0);
+  private startupTimer: NodeJS.Timeout | undefined;
+  private closeTimer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly launch: Launch,
+    private readonly host: PluginHost,
+    listener: { ready(): void; reported(report: PluginReport): void },
+  ) {
+    this.control = new ControlLink({
+      ready: () => {
+        clearTimeout(this.startupTimer);
+        listener.ready();
+      },
+      reported: (report) => listener.reported(report),
+      lost: (violation) => this.loseLink(violation),
+    });
+  }
+
+  /** Resolves with the reason for its end. */
+  async run(): Promise<Notice> {
+    const { dataDirectory } = this.launch.instance;
+    try {
+      const isFirstRun = mkdirSync(dataDirectory, { recursive: true, mode: 0o700 }) !== undefined;
+      if (!isFirstRun) await endInstanceProcesses(dataDirectory);
+      const controlSocket = this.host.newSocketPath();
+      await this.control.listen(controlSocket);
+      if (this.isKilled) throw new Error("it was stopped first");
+      return await this.watch(this.spawn(controlSocket));
+    } catch (error) {
+      const executable = JSON.stringify(this.launch.instance.command[0]);
+      const mend = "check the Program's command, and that what it needs is installed";
+      return { code: "plugin.spawn_failed", message: `cannot start ${executable}: ${messageOf(error)}; ${mend}` };
+    } finally {
+      clearTimeout(this.startupTimer);
+      clearTimeout(this.closeTimer);
+      this.control.close();
+    }
+  }
+
+  kill(verdict?: Notice): void {
+    this.isKilled = true;
+    this.verdict ??= verdict;
+    if (this.pid !== undefined) killGroup(this.pid);
+  }
+
+  /** One of its sockets has closed, or it broke the protocol there. */
+  loseLink(violation?: string): void {
+    const fail = (message: string): void => this.kill({ code: "plugin.control_stream_failed", message });
+    if (violation !== undefined) fail(`the plugin broke the protocol with ${violation}`);
+    else this.closeTimer ??= setTimeout(fail, EXIT_AFTER_CLOSE_MS, "the plugin closed a socket but did not exit");
+  }
+
+  private spawn(controlSocket: string): ChildProcessWithoutNullStreams {
+    const { instance, source, sink } = this.launch;
+    const { pipelineId, settings, memoryBytes } = this.host;
+    const sdkConfig: SdkConfig = {
+      protocolVersion: PROTOCOL_VERSION,
+      pipelineId,
+      instanceId: instance.id,
+      controlSocket,
+      dataDirectory: instance.dataDirectory,
+      workingDirectory: settings.workingDirectory,
+      retryBackoff: settings.retryBackoff,
+      source,
+      sink,
+    };
+    const [executable, ...args] = launchCommand(instance, sdkConfig, memoryBytes);
+    const env = launchEnvironment(instance, memoryBytes);
+    // In a process group of its own, so that its children can be killed with it.
+    return spawn(executable!, args, { cwd: instance.programDirectory, env, detached: true });
+  }
+
+  private async watch(child: ChildProcessWithoutNullStreams): Promise<Notice> {
+    this.pid = child.pid;
+    const closed = new Promise((resolve) => child.on("close", resolve));
+    const exited = new Promise<string>((resolve, reject) => {
+      child.on("error", reject);
+      child.on("exit", (status, signal) =>
+        resolve(signal ? `was killed by ${signal}` : `exited with status ${status}`),
+      );
+    });
+    if (child.pid !== undefined) this.attend(child);
+    const ending = await exited;
+    const { verdict } = this;
+    this.kill();
+    this.pid = undefined;
+    await endInstanceProcesses(this.launch.instance.dataDirectory);
+    await finishesWithin(this.host.settings.unabridgedDiagnostics ? Infinity : OUTPUT_END_MS, closed);
+    for (const stream of child.stdio) stream?.destroy();
+
+    const code = this.control.isReady ? "plugin.exited_after_ready" : "plugin.exited_before_ready";
+    const cause = verdict ?? { code, message: `the plugin ${ending}` };
+    const stderr = this.stderrTail.toString().trim();
+    return stderr === "" ? cause : { code: cause.code, message: `${cause.message}; its last output: ${stderr}` };
+  }
+
+  private attend(child: ChildProcessWithoutNullStreams): void {
+    const { settings, runner } = this.host;
+    // A plugin that never reads its config is reported by its exit or its time-out, not by this pipe.
+    child.stdin.on("error", () => undefined).write(`${this.launch.instance.configJson}\n`);
+    child.stderr.on("data", (output: Buffer) => {
+      this.stderrTail = Buffer.concat([this.stderrTail, output.subarray(-STDERR_TAIL_BYTES)]).subarray(
+        -STDERR_TAIL_BYTES,
+      );
+    });
+    for (const stream of ["stdout", "stderr"] as const) {
+      const origin = { stream, pluginInstanceId: this.launch.instance.id, pluginProcessInstanceId: this.id };
+      const lines = new LineSplitter(new LineFilter(settings.unabridgedDiagnostics), (line) =>
+        runner.offerDiagnostic({ ...line, ...origin }),
+      );
+      child[stream].on("end", () => lines.end());
+      child[stream].on("data", (output: Buffer) => {
+        lines.write(output);
+        runner.slowDownIfBehind(child[stream]);
+      });
+    }
+    this.startupTimer = setTimeout(() => {
+      const message = `the plugin was not ready within pipeline.startupTimeoutMs (${settings.startupTimeoutMs} ms)`;
+      this.kill({ code: "plugin.startup_timed_out", message });
+    }, settings.startupTimeoutMs);
+  }
+}

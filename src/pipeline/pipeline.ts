@@ -1,0 +1,122 @@
+import { messageOf } from "../platform/errors.js";
+import { endInstanceProcesses } from "../platform/instance-processes.js";
+import type { PipelineRequest } from "../protocol/pipeline-messages.js";
+import type { PipelineSettings, PipelineSpec } from "../protocol/pipeline-spec.js";
+import { Taps } from "./diagnostics/taps.js";
+import { Monitor } from "./monitor.js";
+import { RunnerLink } from "./runner-link.js";
+import type { ThreadEvent } from "./threads/thread-messages.js";
+import { ThreadPool } from "./threads/thread-pool.js";
+import { SHUTDOWN_PATIENCE, Topology, UPDATE_PATIENCE } from "./topology.js";
+
+const ASSESS_EVERY_MS = 1000;
+
+/** Does what the Runner asks of a Pipeline process, and tells it what happens. */
+export class Pipeline {
+  private readonly runner: RunnerLink;
+  private readonly topology: Topology;
+  private readonly monitor: Monitor;
+  private readonly taps = new Taps();
+  private tappedFlows: readonly string[] = [];
+  /** Updates, assessments and the stop take turns, so that each sees a settled topology. */
+  private turns: Promise<void> = Promise.resolve();
+  private isAssessmentWaiting = false;
+  private isStopping = false;
+
+  constructor(settings: PipelineSettings) {
+    const { lua, unabridgedDiagnostics } = settings;
+    this.runner = new RunnerLink(unabridgedDiagnostics);
+    const threadSettings = { lua, unabridgedDiagnostics, backlog: this.runner.backlog.memory };
+    const pool = new ThreadPool(threadSettings, (event) => void this.handleThreadEvent(event));
+    this.topology = new Topology(settings, pool, this.runner, () => this.handleInstanceChange());
+    this.monitor = new Monitor(this.topology);
+    setInterval(() => this.assessSoon(), ASSESS_EVERY_MS);
+  }
+
+  apply(spec: PipelineSpec): Promise<void> {
+    return this.inTurn(async () => {
+      const issues = await this.topology.apply(spec, UPDATE_PATIENCE);
+      if (issues.length > 0) {
+        await this.runner.untilFlushed();
+        return this.runner.send({ type: "rejected", etag: spec.etag, issues });
+      }
+      this.taps.forgetPrograms();
+      this.tap(this.tappedFlows);
+      void this.runner.sendState(this.monitor.state());
+      void this.runner.send({ type: "applied", etag: spec.etag });
+    });
+  }
+
+  /** Resolves once everything is drained and every plugin is gone. */
+  async stop(forUpdate: boolean): Promise<void> {
+    await this.inTurn(async () => {
+      this.isStopping = true;
+      await this.topology.stop(forUpdate ? UPDATE_PATIENCE : SHUTDOWN_PATIENCE);
+    });
+    await this.runner.untilFlushed();
+  }
+
+  /** Kills every plugin's process group now. The promise also waits for children that left their group. */
+  async kill(): Promise<void> {
+    const instances = [...this.topology.instances.values()];
+    for (const instance of instances) instance.kill();
+    await Promise.all(instances.map(({ launch }) => endInstanceProcesses(launch.instance.dataDirectory)));
+  }
+
+  tap(flowIds: readonly string[]): void {
+    this.tappedFlows = flowIds;
+    for (const [flowId, channels] of this.topology.flows) {
+      for (const channel of channels) void channel.call("setTapped", flowIds.includes(flowId));
+    }
+  }
+
+  async answer(requestId: number, request: PipelineRequest): Promise<void> {
+    const outcome = await this.carryOut(request).then(
+      (result) => ({ result }),
+      (error: unknown) => ({ error: messageOf(error) }),
+    );
+    // What the request changed, such as a count of dead letters, is in the status by the time its reply is.
+    if (request.kind !== "measure") void this.runner.sendState(this.monitor.state());
+    await this.runner.send({ type: "reply", requestId, ...outcome });
+  }
+
+  private async carryOut(request: PipelineRequest): Promise<unknown> {
+    if (request.kind === "measure") return this.monitor.measure(request.includePlugins, request.pluginTimeoutMs);
+    const process = this.topology.instances.get(request.instanceId)?.process;
+    if (!process) throw new Error("the instance is not running");
+    return process.control.request(request.kind);
+  }
+
+  private inTurn(work: () => Promise<void>): Promise<void> {
+    return (this.turns = this.turns.then(() => (this.isStopping ? undefined : work())));
+  }
+
+  private handleInstanceChange(): void {
+    this.runner.offerState(() => this.monitor.state());
+    const instances = [...this.topology.instances.values()];
+    if (instances.every(({ launch, report }) => !launch.source || report.ended?.openRecords === 0)) this.assessSoon();
+  }
+
+  private assessSoon(): void {
+    if (this.isAssessmentWaiting) return;
+    this.isAssessmentWaiting = true;
+    void this.inTurn(async () => {
+      this.isAssessmentWaiting = false;
+      await this.monitor.assess();
+      for (const channel of this.topology.retiredChannels()) {
+        if (this.monitor.isIdle(channel)) this.topology.dispose(channel);
+      }
+      this.runner.offerState(() => this.monitor.state());
+    });
+  }
+
+  private async handleThreadEvent(event: ThreadEvent): Promise<void> {
+    if (event.type === "diagnostic") this.runner.forwardDiagnostic(event.diagnostic);
+    else if (event.type === "link-lost") {
+      for (const instance of this.topology.instances.values()) instance.loseLink(event.socket, event.violation);
+    } else {
+      const sample = await this.taps.decode(this.topology.spec, event.sample);
+      if (sample) this.runner.offerSample(sample);
+    }
+  }
+}

@@ -1,0 +1,86 @@
+import type { Readable } from "node:stream";
+import { Condition } from "../platform/waiting.js";
+import type { Diagnostic, LiveState, PipelineMessage, TapSample } from "../protocol/pipeline-messages.js";
+import { Backlog } from "./diagnostics/backlog.js";
+
+const MAX_WAITING_SAMPLES = 256;
+
+/** Sends to the Runner. State, diagnostics and samples go in rounds, one at a time, so a slow Runner costs no memory. */
+export class RunnerLink {
+  readonly backlog = new Backlog();
+  private diagnostics: Diagnostic[] = [];
+  private samples: TapSample[] = [];
+  private describeState: (() => LiveState) | undefined;
+  private sentState = "";
+  private isBusy = false;
+  private readonly roundEnded = new Condition();
+
+  constructor(private readonly unabridged: boolean) {}
+
+  /** Resolves once the message has left this process. */
+  send(message: PipelineMessage): Promise<void> {
+    // If the Runner is gone, the "disconnect" event ends this process.
+    return new Promise((resolve) => process.send!(message, () => resolve()));
+  }
+
+  /** Sends the state in the next round, if it differs from the last one sent. */
+  offerState(describe: () => LiveState): void {
+    this.describeState = describe;
+    this.schedule();
+  }
+
+  async sendState(state: LiveState): Promise<void> {
+    const text = JSON.stringify(state);
+    if (text === this.sentState) return;
+    this.sentState = text;
+    await this.send({ type: "state", state });
+  }
+
+  offerDiagnostic(diagnostic: Diagnostic): void {
+    if (this.backlog.isFull && !this.unabridged) return;
+    this.backlog.add(diagnostic);
+    this.forwardDiagnostic(diagnostic);
+  }
+
+  /** For one that its thread has added to the backlog. */
+  forwardDiagnostic(diagnostic: Diagnostic): void {
+    this.diagnostics.push(diagnostic);
+    this.schedule();
+  }
+
+  offerSample(sample: TapSample): void {
+    if (this.samples.length < MAX_WAITING_SAMPLES) this.samples.push(sample);
+    this.schedule();
+  }
+
+  /** Where nothing may be dropped, pauses a plugin's output until the Runner has caught up. */
+  slowDownIfBehind(output: Readable): void {
+    if (!this.unabridged || !this.backlog.isFull) return;
+    output.pause();
+    void this.roundEnded.until(() => !this.backlog.isFull).then(() => output.resume());
+  }
+
+  untilFlushed(): Promise<void> {
+    return this.roundEnded.until(() => !this.isBusy);
+  }
+
+  private schedule(): void {
+    if (this.isBusy) return;
+    this.isBusy = true;
+    setImmediate(() => void this.sendRound());
+  }
+
+  private async sendRound(): Promise<void> {
+    const { diagnostics, samples, describeState } = this;
+    this.diagnostics = [];
+    this.samples = [];
+    this.describeState = undefined;
+    if (diagnostics.length > 0) await this.send({ type: "diagnostics", diagnostics });
+    for (const diagnostic of diagnostics) this.backlog.remove(diagnostic);
+    if (samples.length > 0) await this.send({ type: "tap", samples });
+    if (describeState) await this.sendState(describeState());
+    this.isBusy = false;
+    if (this.diagnostics.length > 0 || this.samples.length > 0 || this.describeState) this.schedule();
+    this.roundEnded.notify();
+  }
+}

@@ -1,0 +1,76 @@
+import type { ScriptFailure } from "../../lua/script-vm.js";
+import type { ChannelOrigin } from "../../protocol/pipeline-messages.js";
+import type { Tap } from "../channel/channel.js";
+import type { Script } from "../channel/script.js";
+import type { Backlog } from "../diagnostics/backlog.js";
+import { diagnosticText, LineFilter, type DiagnosticText } from "../diagnostics/diagnostic-text.js";
+import { RateLimit } from "../diagnostics/rate-limit.js";
+import type { ChannelIdentity, ThreadEvent } from "./thread-messages.js";
+
+const MAX_SAMPLE_BYTES = 16 * 1024;
+
+export interface ThreadOutlet {
+  readonly unabridged: boolean;
+  readonly backlog: Backlog;
+  post(event: ThreadEvent): void;
+}
+
+/** Passes a channel's prints, errors and tapped payloads to the main thread, within their rate limits. */
+export class ChannelReporter {
+  private readonly prints: LineFilter;
+  private readonly errors = new RateLimit(1, 10);
+
+  constructor(
+    private readonly identity: ChannelIdentity,
+    private readonly outlet: ThreadOutlet,
+  ) {
+    this.prints = new LineFilter(outlet.unabridged);
+  }
+
+  print(text: Uint8Array, script: Script): void {
+    if (this.prints.admits(text.length)) this.post(script, this.prints.describe(text), { stream: "lua-print" });
+  }
+
+  failure({ phase, code, message, line }: ScriptFailure, script: Script): void {
+    if (!this.errors.allows()) return;
+    const text = { ...diagnosticText(Buffer.from(message)), skipped: this.errors.takeRefused() };
+    this.post(script, text, { stream: "lua-error", phase, code, scriptLine: line });
+  }
+
+  /** Samples inputs, each with the outputs that follow it, so that a reader can tell what became of a record. */
+  newTap(): Tap {
+    const inputs = new RateLimit(5, 10);
+    const outputs = new RateLimit(5, 10);
+    const { flowId, channelIndex } = this.identity;
+    let outputsOwed = 0;
+    return (payload, targets) => {
+      if (!targets) outputsOwed = inputs.allows() ? 4 : -1;
+      // A timer's output follows no input, so outputs have a small allowance of their own.
+      if (outputsOwed-- <= 0 && !(targets && outputs.allows(5))) return;
+      const bytes = payload.length <= MAX_SAMPLE_BYTES ? Uint8Array.from(payload) : undefined;
+      const sinkIds = targets?.map(({ instanceId }) => instanceId);
+      const sample = {
+        observedAtUnixMillis: Date.now(),
+        flowId,
+        channelIndex,
+        sinkIds,
+        sizeBytes: payload.length,
+        bytes,
+      };
+      this.outlet.post({ type: "sample", sample });
+    };
+  }
+
+  private post(
+    script: Script,
+    text: DiagnosticText,
+    origin: Pick<ChannelOrigin, "stream" | "phase" | "code" | "scriptLine">,
+  ): void {
+    const { backlog, unabridged } = this.outlet;
+    if (unabridged) backlog.blockUntilRoom();
+    else if (backlog.isFull) return;
+    backlog.add(text);
+    const luaVmInstanceId = `${this.identity.channelInstanceId}.${script.vmNumber}`;
+    this.outlet.post({ type: "diagnostic", diagnostic: { ...text, ...origin, ...this.identity, luaVmInstanceId } });
+  }
+}

@@ -1,0 +1,29 @@
+// The entry point of a channel thread.
+import { parentPort, workerData } from "node:worker_threads";
+import { loadLuaEngine } from "../../lua/load-engine.js";
+import { errorCodeOf, messageOf } from "../../platform/errors.js";
+import { Backlog } from "../diagnostics/backlog.js";
+import { LinkedChannel } from "./linked-channel.js";
+import type { ChannelCall, ThreadMessage, ThreadSettings } from "./thread-messages.js";
+
+const settings = workerData as ThreadSettings;
+const post = (message: ThreadMessage): void => parentPort!.postMessage(message);
+const outlet = { unabridged: settings.unabridgedDiagnostics, backlog: new Backlog(settings.backlog), post };
+const engine = await loadLuaEngine(settings.lua);
+const channels = new Map<string, LinkedChannel>();
+
+async function answer({ callId, channel: identity, method, args }: ChannelCall): Promise<void> {
+  const channel = channels.get(identity.channelInstanceId) ?? new LinkedChannel(identity, engine, outlet);
+  if (method === "dispose") channels.delete(identity.channelInstanceId);
+  else channels.set(identity.channelInstanceId, channel);
+  try {
+    const value: unknown = await Reflect.apply(channel[method as keyof LinkedChannel], channel, args);
+    post({ type: "return", callId, value });
+  } catch (error) {
+    // The system may refuse a socket. Anything else is a fault of ours, after which only a restart is safe.
+    if (errorCodeOf(error) === undefined) throw error;
+    post({ type: "return", callId, error: messageOf(error) });
+  }
+}
+
+parentPort!.on("message", (call: ChannelCall) => void answer(call));

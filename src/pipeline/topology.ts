@@ -1,0 +1,178 @@
+// The running parts of a Pipeline, and the carrying out of an update plan on them: prepare, drain, then switch.
+import { join } from "node:path";
+import type { PipelineSettings, PipelineSpec } from "../protocol/pipeline-spec.js";
+import type { RuntimeIssue } from "../protocol/status.js";
+import { channelDefinition, instanceNamed, scriptIssue } from "./flow-definition.js";
+import { Instance } from "./instances/instance.js";
+import type { PluginHost } from "./instances/plugin-process.js";
+import { maxThreads } from "./queue-sizes.js";
+import type { RunnerLink } from "./runner-link.js";
+import type { RemoteChannel, ThreadPool } from "./threads/thread-pool.js";
+import { launchOf, planUpdate, type UpdatePlan } from "./update-plan.js";
+
+export interface Patience {
+  /** For Sinks to finish. */
+  readonly drainMs: number;
+  /** For a plugin to exit once it is told to. */
+  readonly exitMs: number;
+}
+
+export const UPDATE_PATIENCE: Patience = { drainMs: 2000, exitMs: 3000 };
+/** At shutdown, the Runner keeps the deadline. */
+export const SHUTDOWN_PATIENCE: Patience = { drainMs: Infinity, exitMs: Infinity };
+
+const NOTHING: PipelineSpec = { id: "", etag: "", instances: [], flows: [] };
+
+export class Topology {
+  spec = NOTHING;
+  readonly instances = new Map<string, Instance>();
+  /** Each applied Flow's channels, by index. */
+  readonly flows = new Map<string, RemoteChannel[]>();
+  /** Every channel that has run, with its Sinks. One that is not in `flows` is retired, and only delivers what it has. */
+  readonly sinksOf = new Map<RemoteChannel, readonly string[]>();
+  /** Outputs that the last update discarded with their Sinks, and that no Source will send again. */
+  discardedOutputs = 0;
+  private socketsMade = 0;
+
+  constructor(
+    private readonly settings: PipelineSettings,
+    private readonly pool: ThreadPool,
+    private readonly runner: RunnerLink,
+    private readonly changed: () => void,
+  ) {}
+
+  /** Returns why `next` cannot run, in which case nothing has changed. Calls must not overlap. */
+  async apply(next: PipelineSpec, patience: Patience): Promise<RuntimeIssue[]> {
+    const plan = planUpdate(this.spec, next, process.env);
+    const prepared = new Map(plan.prepareFlows.map((flowId) => [flowId, this.channelsFor(next, flowId)]));
+    const issues = await this.prepare(next, prepared);
+    if (issues.length > 0) return issues;
+    await this.drain(next, plan, patience);
+    await this.switchTo(next, plan, prepared);
+    return [];
+  }
+
+  async stop(patience: Patience): Promise<void> {
+    await this.drain(NOTHING, planUpdate(this.spec, NOTHING, process.env), patience);
+  }
+
+  retiredChannels(): RemoteChannel[] {
+    const applied = new Set([...this.flows.values()].flat());
+    return [...this.sinksOf.keys()].filter((channel) => !applied.has(channel));
+  }
+
+  dispose(channel: RemoteChannel): void {
+    for (const instance of this.instances.values()) instance.unlink(channel);
+    this.sinksOf.delete(channel);
+    channel.dispose();
+  }
+
+  /** The channels that the Flow will have: those that it has, as far as they go, then new ones. */
+  private channelsFor(next: PipelineSpec, flowId: string): RemoteChannel[] {
+    const { channelCount } = next.flows.find(({ id }) => id === flowId)!;
+    const threads = maxThreads(next, this.settings.allowedCpuCount);
+    return Array.from(
+      { length: channelCount },
+      (_, index) => this.flows.get(flowId)?.[index] ?? this.pool.createChannel(flowId, index, threads),
+    );
+  }
+
+  private async prepare(next: PipelineSpec, prepared: ReadonlyMap<string, RemoteChannel[]>): Promise<RuntimeIssue[]> {
+    const outcomes = next.flows.map(async (flow) => {
+      const channels = prepared.get(flow.id);
+      if (!channels) return [];
+      const definition = channelDefinition(next, flow);
+      // The first goes alone, so that a top level which loops costs one time limit and not one per channel.
+      const failure =
+        (await channels[0]!.call("prepare", definition)) ??
+        (await Promise.all(channels.slice(1).map((channel) => channel.call("prepare", definition)))).find(Boolean);
+      return failure ? [scriptIssue(flow.id, failure)] : [];
+    });
+    const issues = (await Promise.all(outcomes)).flat();
+    for (const channel of issues.length > 0 ? [...prepared.values()].flat() : []) {
+      if (this.sinksOf.has(channel)) void channel.call("discard");
+      else channel.dispose();
+    }
+    return issues;
+  }
+
+  /** Each instance stops as soon as its own channels are quiet, so one stuck Sink holds up no other. */
+  private async drain(next: PipelineSpec, plan: UpdatePlan, { drainMs, exitMs }: Patience): Promise<void> {
+    const deadline = performance.now() + drainMs;
+    const waits = new Map<string, Promise<unknown>[]>([...this.instances.keys()].map((id) => [id, []]));
+    for (const [channel, sinkIds] of this.sinksOf) {
+      const { flowId } = channel.identity;
+      const flow = this.spec.flows.find(({ id }) => id === flowId && this.flows.get(id)!.includes(channel));
+      let sourceDrained: Promise<void> = Promise.resolve();
+      if (flow && plan.drainFlows.includes(flowId)) {
+        this.instances.get(flow.source)!.stopReading();
+        sourceDrained = channel.call("drainSource", drainMs);
+        waits.get(flow.source)!.push(sourceDrained);
+      }
+      const lasting = this.lastingSinks(channel, next, plan);
+      for (const sinkId of sinkIds) {
+        if (lasting.includes(sinkId) && !plan.stopInstances.includes(sinkId)) continue;
+        const method = lasting.includes(sinkId) ? "handOverSink" : "flushSink";
+        waits.get(sinkId)!.push(sourceDrained.then(() => channel.call(method, sinkId, deadline - performance.now())));
+      }
+    }
+    const stops = [...waits].map(async ([id, quiet]) => {
+      await Promise.all(quiet);
+      if (plan.stopInstances.includes(id)) await this.instances.get(id)!.stop(exitMs);
+    });
+    await Promise.all(stops);
+  }
+
+  /** The Sinks whose queued outputs this channel keeps through the update. */
+  private lastingSinks(channel: RemoteChannel, next: PipelineSpec, plan: UpdatePlan): string[] {
+    const flow = next.flows.find(({ id }) => id === channel.identity.flowId);
+    const remains = flow && this.flows.get(flow.id)?.slice(0, flow.channelCount).includes(channel);
+    const compatible = this.sinksOf.get(channel)!.filter((id) => plan.compatibleSinks.includes(id));
+    return remains ? compatible.filter((id) => flow.sinks.includes(id)) : compatible;
+  }
+
+  /** Changes everything in one turn, so that an instance which becomes ready meanwhile sees the old or the new. */
+  private async switchTo(
+    next: PipelineSpec,
+    plan: UpdatePlan,
+    prepared: ReadonlyMap<string, RemoteChannel[]>,
+  ): Promise<void> {
+    for (const [channel, sinkIds] of this.sinksOf) {
+      const lasting = this.lastingSinks(channel, next, plan);
+      for (const id of sinkIds) if (!lasting.includes(id)) this.instances.get(id)!.unlink(channel, "sink");
+      this.sinksOf.set(channel, lasting);
+    }
+    const losses: Promise<number>[] = [];
+    for (const { id } of this.spec.flows) if (!next.flows.some((flow) => flow.id === id)) this.flows.delete(id);
+    for (const flow of next.flows) {
+      const channels = prepared.get(flow.id);
+      if (channels) this.flows.set(flow.id, channels);
+      for (const channel of channels ?? []) {
+        this.sinksOf.set(channel, flow.sinks);
+        losses.push(channel.call("activate"));
+      }
+    }
+    for (const channel of this.retiredChannels()) losses.push(channel.call("retire", this.sinksOf.get(channel)!));
+
+    this.spec = next;
+    for (const id of plan.stopInstances) this.instances.delete(id);
+    for (const instance of this.instances.values()) this.link(instance);
+    const listener = { ready: (instance: Instance) => this.link(instance), changed: this.changed };
+    for (const id of plan.startInstances) {
+      this.instances.set(id, new Instance(launchOf(next, instanceNamed(next, id)), this.pluginHost(), listener));
+    }
+    this.discardedOutputs = (await Promise.all(losses)).reduce((total, lost) => total + lost, 0);
+  }
+
+  private link(instance: Instance): void {
+    for (const [channel, sinkIds] of this.sinksOf) if (sinkIds.includes(instance.id)) instance.link(channel, "sink");
+    const { source } = instance.launch;
+    for (const channel of source ? this.flows.get(source.flowId)! : []) instance.link(channel, "source");
+  }
+
+  private pluginHost(): PluginHost {
+    const { settings, runner, spec } = this;
+    const newSocketPath = (): string => join(settings.socketDirectory, (this.socketsMade++).toString(36));
+    return { pipelineId: spec.id, settings, memoryBytes: spec.resourceLimits?.memoryBytes, runner, newSocketPath };
+  }
+}

@@ -1,0 +1,113 @@
+import type { Socket } from "node:net";
+import { messageOf } from "../platform/errors.js";
+import { processUsage } from "../platform/process-usage.js";
+import { FrameReader } from "../protocol/frame-reader.js";
+import { MAX_MESSAGE_BYTES, messageFrame } from "../protocol/frames.js";
+import {
+  PROTOCOL_VERSION,
+  readMessage,
+  type MessageFromPlugin,
+  type MessageToPlugin,
+  type PluginRequest,
+  type SdkConfig,
+} from "../protocol/plugin-messages.js";
+import { connectTo } from "../protocol/sockets.js";
+import { DeadLetterStore } from "./dead-letters/dead-letter-store.js";
+import { replayDeadLetters } from "./dead-letters/replay.js";
+import type { Plugin } from "./plugin.js";
+import { pluginContext, type PluginRuntime } from "./plugin-runtime.js";
+import { Reporter } from "./reporter.js";
+import { SinkDriver } from "./sink/sink-driver.js";
+import { SourceDriver } from "./source/source-driver.js";
+
+const REQUESTS: readonly PluginRequest[] = ["measure", "replay-dead-letters", "clear-dead-letters"];
+
+/** A plugin's end of the control socket, from its start to its stop. */
+export class PluginSession<Config, Ticket> {
+  private readonly control: Socket;
+  private readonly runtime: PluginRuntime<Config>;
+  private source: SourceDriver<Config, Ticket> | undefined;
+  private sink: SinkDriver | undefined;
+  private readonly stopping = new AbortController();
+  /** The replay or clearing under way. They number the file's lines, so only one runs at a time. */
+  private deadLetterWork: Promise<unknown> | undefined;
+
+  constructor(
+    sdk: SdkConfig,
+    configJson: string,
+    private readonly stopped: () => void,
+  ) {
+    const frames = new FrameReader(MAX_MESSAGE_BYTES);
+    this.control = connectTo(sdk.controlSocket, (bytes) => {
+      for (frames.append(bytes); frames.next();) void this.handle(readMessage(frames) as MessageToPlugin);
+    });
+    const reporter = new Reporter((message) => this.send(message));
+    const deadLetters = new DeadLetterStore(sdk, reporter);
+    this.runtime = { sdk, config: JSON.parse(configJson) as Config, configJson, reporter, deadLetters };
+  }
+
+  async start(plugin: Plugin<Config, Ticket>): Promise<void> {
+    const { runtime } = this;
+    await runtime.deadLetters.open();
+    if (runtime.sdk.sink) {
+      if (!plugin.sink) throw new Error("the manifest promises a Sink, but runPlugin was given none");
+      this.sink = new SinkDriver(runtime, await plugin.sink(pluginContext(runtime, "sink")));
+    }
+    if (runtime.sdk.source) {
+      if (!plugin.source) throw new Error("the manifest promises a Source, but runPlugin was given none");
+      this.source = new SourceDriver(runtime, runtime.sdk.source);
+      await this.source.create(plugin.source);
+    }
+    runtime.reporter.flush();
+    this.send({ type: "ready", protocolVersion: PROTOCOL_VERSION, requests: REQUESTS });
+  }
+
+  private send(message: MessageFromPlugin): void {
+    this.control.write(messageFrame(message));
+  }
+
+  private async handle(message: MessageToPlugin): Promise<void> {
+    switch (message.type) {
+      case "open":
+        if (message.interface === "source") return this.source?.connect(message.channelIndex, message.socket);
+        return this.sink?.connect(message);
+      case "stop-reading":
+        return this.source?.stopReading();
+      case "stop":
+        return this.stop();
+      case "request": {
+        const outcome = await this.answer(message.request).then(
+          (result) => ({ result }),
+          (error: unknown) => ({ error: messageOf(error) }),
+        );
+        this.runtime.reporter.flush();
+        return this.send({ type: "reply", requestId: message.requestId, ...outcome });
+      }
+    }
+  }
+
+  private async answer(request: PluginRequest): Promise<unknown> {
+    if (request === "measure") return processUsage();
+    if (this.deadLetterWork) throw new Error("its dead letters are being replayed or cleared; try again afterwards");
+    const { deadLetters } = this.runtime;
+    this.deadLetterWork =
+      request === "replay-dead-letters"
+        ? replayDeadLetters(deadLetters, { source: this.source?.resend, sink: this.sink?.resend }, this.stopping.signal)
+        : deadLetters.change(async (file) => {
+            const cleared = file.lineCount;
+            await file.clear();
+            return { cleared };
+          });
+    return this.deadLetterWork.finally(() => (this.deadLetterWork = undefined));
+  }
+
+  private async stop(): Promise<void> {
+    this.stopping.abort();
+    this.sink?.abandonWrites();
+    await this.source?.finishChannels();
+    await this.runtime.deadLetters.close();
+    await Promise.all([this.source?.close(), this.sink?.close(), this.deadLetterWork?.catch(() => undefined)]);
+    this.runtime.reporter.flush();
+    this.control.end(this.stopped);
+  }
+}
