@@ -1,8 +1,7 @@
 BIN := node_modules/.bin
-TENON := node dist/cli/main.js
 INSTALLED := node_modules/.package-lock.json
 
-.PHONY: help build demo bench test test-system lint format deb rpm install uninstall
+.PHONY: help build demo bench chaos test test-system lint format deb rpm install uninstall
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -28,6 +27,9 @@ test-system: build ## Run the tests that take a guest machine, a broker or a bro
 
 bench: build ## Measure speed and memory; optionally CASES="w1 copy" ROUNDS=3 RECORDS=500000
 	@$(BIN)/tsx bench/main.ts $(CASES) $(ROUNDS:%=--rounds %) $(RECORDS:%=--records %)
+
+chaos: build ## Kill, pause and update a loaded Pipeline, then account for every record; optionally FAULTS=1000 SEED=1
+	@$(BIN)/tsx bench/chaos/main.ts $(FAULTS:%=--faults %) $(SEED:%=--seed %)
 
 lint: $(INSTALLED) ## Check types, lint rules and formatting
 	$(BIN)/tsc
