@@ -2,6 +2,8 @@
 import { Command, CommanderError } from "commander";
 import { UserError } from "../platform/errors.js";
 import { tenonVersion } from "../platform/installation.js";
+import { addRunCommand } from "./run.js";
+import { addServeCommand, withImpliedServe } from "./serve.js";
 
 // Each command's file declares its options, and imports what does the work only when it runs.
 const program = new Command("tenon")
@@ -10,8 +12,11 @@ const program = new Command("tenon")
   .showHelpAfterError("Add --help for the options and an example.")
   .exitOverride();
 
+addServeCommand(program);
+addRunCommand(program);
+
 try {
-  await program.parseAsync();
+  await program.parseAsync(withImpliedServe(process.argv.slice(2)), { from: "user" });
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
   else if (error instanceof UserError) {

@@ -1,0 +1,125 @@
+import { once } from "node:events";
+import { lstat, mkdir, rm } from "node:fs/promises";
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { dirname } from "node:path";
+import type { Duplex } from "node:stream";
+import type { Logger } from "pino";
+import { errorCodeOf, messageOf, UserError } from "../platform/errors.js";
+import { finishesWithin } from "../platform/waiting.js";
+import { Refusal } from "../runner/refusal.js";
+import { hasListener } from "../runner/state/unix-socket.js";
+import type { TcpPolicy } from "./access.js";
+import { createHandler, type RequestHandler } from "./app.js";
+import { refuseConnection } from "./error-replies.js";
+import type { ListenerSettings } from "./listener-settings.js";
+import type { Api } from "./route.js";
+import { routes } from "./routes/all.js";
+
+const TIMEOUTS = {
+  headersTimeout: 10_000,
+  // A large package may come over a slow link.
+  requestTimeout: 3_600_000,
+  keepAliveTimeout: 65_000,
+  connectionsCheckingInterval: 5000,
+};
+const STALL_MS = 30_000;
+const MAX_TCP_CONNECTIONS = 512;
+const LAST_REPLIES_MS = 1000;
+
+export interface Listeners {
+  /** Of the TCP port, if there is one. */
+  readonly url: string | undefined;
+  close(): Promise<void>;
+}
+
+export async function openListeners(api: Api, { socketPath, tcp }: ListenerSettings): Promise<Listeners> {
+  const handle = await createHandler(api, routes);
+  const { version, services } = api.runner;
+  const servers: Server[] = [];
+  const close = async (): Promise<void> => void (await Promise.all(servers.map(closeServer)));
+  try {
+    const local = wire(createServer(TIMEOUTS), handle, undefined, version);
+    servers.push(await listenOnSocket(local, socketPath));
+    let url: string | undefined;
+    if (tcp) {
+      const server = tcp.tls
+        ? (await import("node:https")).createServer({ ...TIMEOUTS, ...tcp.tls })
+        : createServer(TIMEOUTS);
+      server.maxConnections = MAX_TCP_CONNECTIONS;
+      servers.push(await listenOnPort(wire(server, handle, tcp.policy, version), tcp.host, tcp.port));
+      const host = tcp.host.includes(":") ? `[${tcp.host}]` : tcp.host;
+      url = `${tcp.tls ? "https" : "http"}://${host}:${(server.address() as AddressInfo).port}`;
+    }
+    for (const server of servers) logErrors(server, services.log);
+    return { url, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+function wire(server: Server, handle: RequestHandler, policy: TcpPolicy | undefined, version: string): Server {
+  const responses = new WeakMap<Duplex, ServerResponse>();
+  const refuse = (socket: Duplex, refusal: Refusal): void => {
+    const response = responses.get(socket);
+    if (response?.headersSent && !response.writableFinished) socket.destroy();
+    else refuseConnection(socket, refusal, version);
+  };
+  const tooSlow = (): Refusal => new Refusal("request_timeout", "The request took too long to arrive. Send it again.");
+
+  const onRequest = (request: IncomingMessage, response: ServerResponse): void => {
+    responses.set(request.socket, response);
+    // Silence is the client's fault only if it owes a body, or has stopped reading over TCP.
+    response.on("timeout", () => {
+      if (!request.complete) refuse(request.socket, tooSlow());
+      else if (policy && response.writableLength > 0) request.socket.destroy();
+    });
+    handle(request, response, policy);
+  };
+  server.timeout = STALL_MS;
+  server.on("request", onRequest).on("checkExpectation", onRequest);
+  return server.on("clientError", (error, socket) => {
+    if (errorCodeOf(error) === "ERR_HTTP_REQUEST_TIMEOUT") refuse(socket, tooSlow());
+    else refuse(socket, new Refusal("invalid_request", `Send valid HTTP/1.1: ${messageOf(error)}.`));
+  });
+}
+
+async function listenOnSocket(server: Server, path: string): Promise<Server> {
+  try {
+    await mkdir(dirname(path), { recursive: true, mode: 0o750 });
+    const existing = await lstat(path).catch(() => undefined);
+    if (existing && !existing.isSocket()) throw new Error("a file that is not a socket is in the way");
+    if (existing && (await hasListener(path))) throw new Error("another process is listening there");
+    await rm(path, { force: true });
+    // The socket is made before `listen` returns, so it has its mode from the first instant.
+    const umask = process.umask(0o117);
+    try {
+      server.listen(path);
+    } finally {
+      process.umask(umask);
+    }
+    await once(server, "listening");
+    return server;
+  } catch (error) {
+    throw new UserError(`cannot listen on ${path}: ${messageOf(error)}. Mend that, or set another http.socketPath.`);
+  }
+}
+
+async function listenOnPort(server: Server, host: string, port: number): Promise<Server> {
+  try {
+    await once(server.listen(port, host), "listening");
+    return server;
+  } catch (error) {
+    throw new UserError(`cannot listen on TCP: ${messageOf(error)}. Mend that, or set another http.listenAddress.`);
+  }
+}
+
+function logErrors(server: Server, log: Logger): void {
+  server.on("error", (error) => log.error(`Cannot accept a connection: ${messageOf(error)}`));
+}
+
+async function closeServer(server: Server): Promise<void> {
+  await finishesWithin(LAST_REPLIES_MS, new Promise((resolve) => server.close(resolve)));
+  server.closeAllConnections();
+}

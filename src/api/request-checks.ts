@@ -1,0 +1,72 @@
+import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
+import type { ManagedPipeline } from "../runner/managed-pipeline.js";
+import { Refusal } from "../runner/refusal.js";
+import type { Call, Route } from "./route.js";
+import type { Schema } from "./schemas.js";
+
+const MAX_NAME_BYTES = 128;
+
+export function checkMediaType({ body }: Route, headers: IncomingHttpHeaders): void {
+  if (!body) return;
+  const mediaType = headers["content-type"]?.split(";")[0]?.trim().toLowerCase() ?? "";
+  const isEncoded = (headers["content-encoding"] ?? "identity") !== "identity";
+  if (Object.hasOwn(body, mediaType) && !isEncoded) return;
+  throw new Refusal(
+    "unsupported_media_type",
+    `Send the body as it is, with the header Content-Type: ${Object.keys(body).join(" or ")}.`,
+  );
+}
+
+export function checkQuery({ query: allowed, queryError = "invalid_query" }: Route, given: unknown): Call["query"] {
+  if (!allowed) return {};
+  for (const [name, value] of Object.entries(given as Record<string, string | string[]>)) {
+    const schema = Object.hasOwn(allowed, name) ? allowed[name] : undefined;
+    const problem = schema ? problemWith(value, schema) : `is unknown; use ${Object.keys(allowed).join(" or ")}`;
+    if (problem) throw new Refusal(queryError, `The query parameter ${JSON.stringify(name)} ${problem}.`);
+  }
+  return given as Call["query"];
+}
+
+function problemWith(value: string | string[], schema: Schema): string | undefined {
+  if (typeof value !== "string") return "is repeated; give it once";
+  const choices = schema.type === "boolean" ? ["true", "false"] : schema.enum;
+  if (choices && !choices.includes(value)) return `must be ${choices.join(" or ")}`;
+  if (schema.type === "integer" && !/^\d{1,15}$/.test(value)) return "must be a whole number";
+  return undefined;
+}
+
+export function invalidPath(): Refusal {
+  return new Refusal(
+    "invalid_path",
+    `An id is 1 to ${MAX_NAME_BYTES} bytes of UTF-8 without control characters. Percent-encode it as one path segment.`,
+  );
+}
+
+export function idOf({ params: { id = "" } }: Call): string {
+  if (id === "" || Buffer.byteLength(id) > MAX_NAME_BYTES || /\p{Cc}/u.test(id)) throw invalidPath();
+  return id;
+}
+
+export function pipelineOf(call: Call): ManagedPipeline {
+  const id = idOf(call);
+  const pipeline = call.runner.pipeline(id);
+  if (pipeline) return pipeline;
+  throw new Refusal("pipeline_not_found", `There is no Pipeline ${JSON.stringify(id)}. GET /pipelines lists them.`);
+}
+
+/** Undefined once the body proves longer than `maxBytes`; the rest is left unread. */
+export async function readBody(request: IncomingMessage, maxBytes: number): Promise<Buffer | undefined> {
+  if (Number(request.headers["content-length"]) > maxBytes) return undefined;
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
+      size += chunk.length;
+      if (size > maxBytes) return undefined;
+      chunks.push(chunk);
+    }
+  } catch {
+    throw new Refusal("invalid_request_body", "The body was cut off. Send the request again.");
+  }
+  return Buffer.concat(chunks);
+}

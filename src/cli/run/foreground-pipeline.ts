@@ -1,0 +1,85 @@
+import { Condition } from "../../platform/waiting.js";
+import { PipelineLog } from "../../runner/observe/pipeline-log.js";
+import { revisionOf, type Revision } from "../../runner/revision.js";
+import type { Services } from "../../runner/services.js";
+import { Supervisor } from "../../runner/supervisor/supervisor.js";
+import type { DocumentFile } from "../document-file.js";
+import { showDiagnostics, tell } from "./terminal.js";
+import { verdictOn, type RunMode, type Verdict } from "./verdict.js";
+
+/** The daemon's supervisor, fed from a file and reporting to the terminal. */
+export class ForegroundPipeline {
+  supervisor: Supervisor | undefined;
+  verdict: Verdict | undefined;
+  /** Every id that the Document has had. */
+  readonly ids = new Set<string>();
+  /** When a Document was first applied, on the monotonic clock. */
+  startedAt: number | undefined;
+
+  private readonly changes = new Condition();
+  private file: DocumentFile | undefined;
+
+  constructor(
+    private readonly services: Services,
+    private readonly mode: RunMode,
+  ) {}
+
+  /** False, after saying why, if the file fails the Save checks. */
+  async load(file: DocumentFile): Promise<boolean> {
+    const outcome = await this.services.checks.checkSave(file.bytes);
+    if ("issues" in outcome) {
+      this.refuse(file.describe(outcome.issues));
+      return false;
+    }
+    const revision = revisionOf(file.bytes, outcome.document);
+    if (this.supervisor && this.supervisor.id !== revision.document.id) await this.supervisor.stop();
+    this.file = file;
+    this.ids.add(revision.document.id);
+    if (this.supervisor?.stopping === false) this.supervisor.save(revision);
+    else this.supervisor = this.supervise(revision);
+    return true;
+  }
+
+  refuse(why: string): void {
+    tell(why);
+    if (!this.mode.watch) return;
+    tell(this.supervisor?.process?.applied ? "The earlier version runs on." : "Waiting for a change.");
+  }
+
+  untilVerdict(): Promise<void> {
+    return this.changes.until(() => this.verdict !== undefined);
+  }
+
+  private supervise(saved: Revision): Supervisor {
+    const changed = (): void => {
+      if (supervisor.stopping || this.verdict) return;
+      this.verdict = verdictOn(supervisor, this.mode);
+      // A cause that ends the run is told once, at the end.
+      if (this.verdict?.done !== false) log.state(supervisor.process?.live);
+      this.changes.notify();
+    };
+    const supervisor = new Supervisor(
+      this.services,
+      { changed, diagnostics: showDiagnostics, samples: () => undefined },
+      {
+        saved,
+        unabridgedDiagnostics: true,
+        onApplied: () => this.announce(supervisor),
+        onRefused: ({ etag }, issues) => {
+          if (etag === supervisor.saved.etag) this.refuse(this.file!.describe(issues));
+        },
+      },
+    );
+    const log = new PipelineLog(supervisor.log);
+    return supervisor;
+  }
+
+  private announce({ id }: Supervisor): void {
+    const { watch, exitWhenDone } = this.mode;
+    const isFirst = this.startedAt === undefined;
+    this.startedAt ??= performance.now();
+    if (!isFirst) tell(`Applied ${this.file!.path}.`);
+    else if (watch) tell(`Running ${JSON.stringify(id)} and watching for changes. Ctrl-C stops it.`);
+    else if (!exitWhenDone) tell(`Running ${JSON.stringify(id)}. Ctrl-C stops it.`);
+  }
+}

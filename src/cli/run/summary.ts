@@ -1,0 +1,57 @@
+import { join } from "node:path";
+import { DEAD_LETTER_FILE } from "../../protocol/dead-letter.js";
+import type { PipelineStatus } from "../../protocol/status.js";
+import { countDeadLetters } from "../../runner/dead-letters.js";
+import { ProcessProbe } from "../../runner/observe/process-probe.js";
+import { statusOf } from "../../runner/observe/status.js";
+import type { StateDirectory } from "../../runner/state/state-directory.js";
+import type { Supervisor } from "../../runner/supervisor/supervisor.js";
+
+const MEASURE_TIMEOUT_MS = 10_000;
+
+export interface DeadLetterFile {
+  readonly path: string;
+  readonly count: number;
+}
+
+export async function finalStatus(supervisor: Supervisor): Promise<PipelineStatus | undefined> {
+  const reading = supervisor.process && (await new ProcessProbe(supervisor.process).read(MEASURE_TIMEOUT_MS));
+  return reading && statusOf(supervisor, reading);
+}
+
+export function describeCounts({ flows, pluginInstances, restarts }: PipelineStatus, seconds: number): string {
+  const lines = flows.map(
+    ({ id, input, emitted, ok, retry, error }) =>
+      `Flow ${id}: ${figure(input)} in, ${figure(emitted)} out ` +
+      `(${figure(ok)} ok, ${figure(retry)} retry, ${figure(error)} error)`,
+  );
+  for (const { id, dropped } of pluginInstances) {
+    if (dropped > 0) lines.push(`Instance ${id}: ${figure(dropped)} dropped`);
+  }
+  if (restarts > 0) lines.push("The Pipeline restarted, so these counts are from its last start.");
+  const input = flows.reduce((total, flow) => total + flow.input, 0);
+  lines.push(`Done: ${plural(input, "record")} in ${seconds.toFixed(2)} s, ${figure(input / seconds)} records/s`);
+  return lines.join("\n");
+}
+
+/** Those that hold any. */
+export async function deadLetterFiles(state: StateDirectory, documentId: string): Promise<DeadLetterFile[]> {
+  const files = [];
+  for (const directory of await state.instanceDirectories(documentId)) {
+    files.push({ path: join(directory, DEAD_LETTER_FILE), count: await countDeadLetters(directory) });
+  }
+  return files.filter(({ count }) => count > 0);
+}
+
+export function describeDeadLetters({ path, count }: DeadLetterFile): string {
+  return `${plural(count, "dead letter")} kept in ${path}`;
+}
+
+function plural(count: number, noun: string): string {
+  return `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Without Intl, which takes longer to load than a short run does. */
+function figure(value: number): string {
+  return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ",");
+}

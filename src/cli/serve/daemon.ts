@@ -1,0 +1,44 @@
+import { listenerSettings } from "../../api/listener-settings.js";
+import { openListeners } from "../../api/listeners.js";
+import { createResourceController } from "../../host/create-resource-controller.js";
+import { maxSocketPathBytes } from "../../host/default-paths.js";
+import { createLog } from "../../host/log.js";
+import { createServiceNotifier } from "../../host/service-notifier.js";
+import { untilAborted } from "../../platform/waiting.js";
+import { loadRunnerConfig } from "../../runner/config.js";
+import { Runner } from "../../runner/runner.js";
+import { openServices } from "../../runner/services.js";
+import { catchStopSignals } from "../stop-signals.js";
+
+/** Runs the Runner until a signal. All that can refuse to start does so before any Pipeline runs. */
+export async function serve(configFile: string | undefined): Promise<void> {
+  const signals = catchStopSignals();
+  const config = await loadRunnerConfig(configFile);
+  const settings = await listenerSettings(config.http, maxSocketPathBytes());
+  const log = await createLog(config.log);
+  const notifier = createServiceNotifier(log);
+  const { mode } = config.resourceLimits;
+  const services = await openServices(config, log, () => createResourceController({ mode, log }));
+  try {
+    const runner = new Runner(services);
+    const startPipelines = await runner.load();
+    const listeners = await openListeners({ runner, warnings: settings.warnings }, settings);
+    startPipelines();
+    for (const { code, message } of [...config.warnings, ...settings.warnings]) log.warn({ code }, message);
+    log.info({ version: runner.version, socketPath: settings.socketPath, url: listeners.url }, "Runner ready");
+    await notifier.ready();
+
+    await untilAborted(signals.drain);
+    log.info({ signal: signals.drain.reason as string }, "Runner stopping; a second signal kills the Pipelines");
+    void untilAborted(signals.kill).then(() => {
+      log.warn("Killing the Pipelines. Records in flight may repeat.");
+      process.exitCode = 1;
+      runner.kill();
+    });
+    await Promise.all([notifier.stopping(), runner.stop()]);
+    await listeners.close();
+    log.info("Runner stopped");
+  } finally {
+    await services.close();
+  }
+}

@@ -1,0 +1,44 @@
+// Replies of the Runner's API, beside those in status.ts.
+import type { DocumentIssue } from "../document/document.js";
+import type { Diagnostic, ReplayOutcome, TapSample } from "./pipeline-messages.js";
+import type { LuaEngineName } from "./pipeline-spec.js";
+import type { Notice } from "./status.js";
+
+export interface ErrorReply {
+  readonly error: Notice & {
+    readonly issues?: readonly DocumentIssue[];
+    /** Document ids. */
+    readonly referencedBy?: readonly string[];
+  };
+}
+
+export interface HealthReply {
+  readonly status: "ok" | "degraded";
+  readonly version: string;
+  readonly luaEngine: LuaEngineName;
+  readonly resourceLimitsMode: "enforce" | "monitor";
+  /** Why limits cannot be enforced here, if they cannot. */
+  readonly resourceLimitsObstacle?: string;
+  readonly warnings: readonly (Notice & { readonly pipelineId?: string })[];
+}
+
+export interface ReplayReply {
+  readonly replayed: number;
+  readonly failed: number;
+  readonly remaining: number;
+  /** Those that had dead letters. */
+  readonly instances: readonly (ReplayOutcome & { readonly id: string })[];
+}
+
+export type DiagnosticEvent = Diagnostic & {
+  readonly pipelineId: string;
+  readonly pipelineInstanceId: string;
+  /** Counts within the subscription's target, so a gap is a loss. */
+  readonly sequence: string;
+};
+
+export type SampleEvent = TapSample & { readonly pipelineId: string; readonly sequence: string };
+
+export interface ClosedEvent {
+  readonly reason: "runner_shutting_down" | "document_deleted" | "end_of_tail";
+}

@@ -1,0 +1,93 @@
+import type { ClosedEvent } from "../protocol/api-replies.js";
+import type { PipelineStatus } from "../protocol/status.js";
+import { DiagnosticFeed } from "./observe/diagnostic-feed.js";
+import { PipelineLog } from "./observe/pipeline-log.js";
+import { ProcessProbe, type Reading } from "./observe/process-probe.js";
+import { statusOf } from "./observe/status.js";
+import { TapFeed } from "./observe/tap-feed.js";
+import type { Services } from "./services.js";
+import type { PipelineProcess } from "./supervisor/pipeline-process.js";
+import { Supervisor, type SupervisorOptions } from "./supervisor/supervisor.js";
+
+/** Status gives the last known counts sooner than keep an operator waiting on a Pipeline in trouble. */
+const STATUS_TIMEOUT_MS = 1000;
+
+/** A Pipeline as the daemon holds it: its supervisor, and the ways to watch it, which outlive its processes. */
+export class ManagedPipeline {
+  readonly createdAtUnixMillis = Date.now();
+  readonly supervisor: Supervisor;
+  readonly diagnostics: DiagnosticFeed;
+  readonly taps: TapFeed;
+
+  private readonly log: PipelineLog;
+  private probe: ProcessProbe | undefined;
+  private tapped: { readonly process: PipelineProcess; readonly flows: string } | undefined;
+
+  constructor(services: Services, options: SupervisorOptions) {
+    this.supervisor = new Supervisor(
+      services,
+      {
+        changed: () => {
+          this.log.state(this.supervisor.process?.live);
+          this.updateTaps();
+        },
+        diagnostics: (diagnostics, pipelineInstanceId) => {
+          for (const diagnostic of diagnostics) {
+            this.diagnostics.publish(diagnostic, pipelineInstanceId);
+            this.log.diagnostic(diagnostic);
+          }
+        },
+        samples: (samples) => samples.forEach((sample) => this.taps.publish(sample)),
+      },
+      options,
+    );
+    this.log = new PipelineLog(this.supervisor.log);
+    this.diagnostics = new DiagnosticFeed(this.id);
+    this.taps = new TapFeed(this.id, () => this.updateTaps());
+  }
+
+  get id(): string {
+    return this.supervisor.id;
+  }
+
+  /** The instances or Flows of the saved Document and of the last applied one, sorted. */
+  namesOf(part: "pluginInstances" | "flows"): string[] {
+    const { saved, lastApplied } = this.supervisor;
+    return [...new Set([...saved.document[part].keys(), ...(lastApplied?.document[part].keys() ?? [])])].sort();
+  }
+
+  /** Undefined if no Document is applied, or the process does not answer in time. */
+  async measure(timeoutMs: number): Promise<Reading | undefined> {
+    const probe = this.currentProbe();
+    const reading = await probe?.read(timeoutMs);
+    return probe === this.currentProbe() ? reading : undefined;
+  }
+
+  async status(): Promise<PipelineStatus> {
+    await this.measure(STATUS_TIMEOUT_MS);
+    return statusOf(this.supervisor, this.currentProbe()?.latest);
+  }
+
+  /** Subscribers see the drain's diagnostics before they are closed. */
+  async stop(reason: ClosedEvent["reason"]): Promise<void> {
+    await this.supervisor.stop();
+    this.diagnostics.close(reason);
+    this.taps.close(reason);
+  }
+
+  private currentProbe(): ProcessProbe | undefined {
+    const { process } = this.supervisor;
+    if (this.probe?.process !== process) this.probe = process?.applied && new ProcessProbe(process);
+    return this.probe;
+  }
+
+  private updateTaps(): void {
+    const { process } = this.supervisor;
+    if (!process) return;
+    const flows = [...(process.applied?.flows ?? []), ...(process.applying?.flows ?? [])];
+    const flowIds = [...new Set(flows.map(({ id }) => id))].filter((id) => this.taps.isWanted(id));
+    const told = this.tapped?.process === process ? this.tapped.flows : "[]";
+    this.tapped = { process, flows: JSON.stringify(flowIds) };
+    if (this.tapped.flows !== told) process.send({ type: "tap", flowIds });
+  }
+}

@@ -1,0 +1,65 @@
+import type { Logger } from "pino";
+import type { Diagnostic, LiveState } from "../../protocol/pipeline-messages.js";
+import { targetOf } from "./diagnostic-feed.js";
+
+const WINDOW_MS = 10_000;
+const LINES_PER_WINDOW = 100;
+const LONGEST_LINE = 2000;
+
+/** Writes what happens inside one Pipeline to the Runner's log, at a rate that cannot flood it. */
+export class PipelineLog {
+  private seen: LiveState | undefined;
+  private windowStart = -Infinity;
+  private lines = 0;
+  private summary: NodeJS.Timeout | undefined;
+  private suppressed = 0;
+
+  constructor(private readonly log: Logger) {}
+
+  diagnostic(diagnostic: Diagnostic): void {
+    if (!this.admit()) return;
+    const { stream, text } = diagnostic;
+    const line = text.length > LONGEST_LINE ? `${text.slice(0, LONGEST_LINE)}…` : text;
+    this.log[stream === "lua-error" ? "warn" : "info"]({ target: targetOf(diagnostic), stream }, "%s", line);
+  }
+
+  /** Logs how `state` differs from the one before. */
+  state(state: LiveState | undefined): void {
+    const before = this.seen;
+    this.seen = state;
+    if (!state || state === before) return;
+    for (const { id, lastFailure, health } of state.instances) {
+      const earlier = before?.instances.find((instance) => instance.id === id);
+      const instance = { pluginInstanceId: id };
+      if (lastFailure && lastFailure.time !== earlier?.lastFailure?.time) {
+        this.log.error({ ...instance, code: lastFailure.code }, lastFailure.message);
+      }
+      if (health && health.ok !== (earlier?.health?.ok ?? true) && this.admit()) {
+        if (health.ok) this.log.info(instance, "The instance is healthy again");
+        else this.log.warn(instance, `The instance is unhealthy: ${health.message}`);
+      }
+    }
+    // A warning's message may hold a count, so only its code tells whether it is new.
+    for (const { code, message } of state.warnings) {
+      if (!before?.warnings.some((warning) => warning.code === code)) this.log.warn({ code }, message);
+    }
+  }
+
+  private admit(): boolean {
+    const now = performance.now();
+    if (now - this.windowStart >= WINDOW_MS) [this.windowStart, this.lines] = [now, 0];
+    if (this.lines++ < LINES_PER_WINDOW) return true;
+    this.suppressed++;
+    this.summary ??= setTimeout(() => this.summarise(), this.windowStart + WINDOW_MS - now).unref();
+    return false;
+  }
+
+  private summarise(): void {
+    this.log.warn(
+      { suppressed: this.suppressed },
+      "Diagnostics were left out of this log; follow them with `tenon logs`",
+    );
+    this.suppressed = 0;
+    this.summary = undefined;
+  }
+}

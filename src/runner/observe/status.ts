@@ -1,0 +1,79 @@
+import type { ChannelMeasurements } from "../../protocol/pipeline-messages.js";
+import type { FlowSpec } from "../../protocol/pipeline-spec.js";
+import type { FlowStatus, Notice, PipelineStatus, PipelineSummary, Usage } from "../../protocol/status.js";
+import { stateOf } from "../supervisor/next-step.js";
+import type { Supervisor } from "../supervisor/supervisor.js";
+import type { Reading } from "./process-probe.js";
+
+export function summaryOf(supervisor: Supervisor): PipelineSummary {
+  const { id, saved, process } = supervisor;
+  return { id, state: stateOf(supervisor), documentEtag: saved.etag, appliedDocumentEtag: process?.appliedEtag };
+}
+
+/** Without a reading, the Flows' counts are zero, and usage is known only if the group measures it. */
+export function statusOf(supervisor: Supervisor, reading?: Reading): PipelineStatus {
+  const { saved, process, history } = supervisor;
+  const running = process?.applied && process;
+  return {
+    ...summaryOf(supervisor),
+    runtimeIssues: saved.issues,
+    lastError: history.lastError,
+    lastFailure: history.lastFailure,
+    pid: process?.pid,
+    restarts: history.restarts,
+    pluginInstances: running?.live.instances ?? [],
+    flows: process?.applied?.flows.map((flow) => flowStatus(flow, reading?.channels ?? [])) ?? [],
+    resourceLimits: running?.group.limitsStatus(),
+    usage: usageOf(supervisor, reading),
+    warnings: running ? [...running.live.warnings, ...running.group.warnings()] : [],
+  };
+}
+
+/** Every reason why this Pipeline makes the Runner `degraded`. */
+export function troublesOf({ state, runtimeIssues, lastError, warnings, pluginInstances }: PipelineStatus): Notice[] {
+  const troubles = [...warnings];
+  if (state !== "running") {
+    const cause = runtimeIssues?.[0] ?? lastError;
+    const message = cause ? `its state is ${state}: ${cause.message}` : `its state is ${state}`;
+    troubles.unshift({ code: "pipeline_not_running", message });
+  }
+  for (const { id, state, lastError, health } of pluginInstances) {
+    if (state === "running" && health?.ok !== false) continue;
+    const cause = state === "running" ? health?.message : (lastError?.message ?? `its state is ${state}`);
+    troubles.push({ code: "plugin_instance_unhealthy", message: `instance ${JSON.stringify(id)}: ${cause}` });
+  }
+  return troubles;
+}
+
+function flowStatus({ id, source, sinks, channelCount }: FlowSpec, all: readonly ChannelMeasurements[]): FlowStatus {
+  const channels = all.filter(({ flowId }) => flowId === id);
+  return {
+    id,
+    source,
+    sinks,
+    channels: channelCount,
+    input: sum(channels, "inputRecords"),
+    emitted: sum(channels, "payloadEmits"),
+    ok: sum(channels, "ok"),
+    retry: sum(channels, "retry"),
+    error: sum(channels, "error"),
+    pending: sum(channels, "pending"),
+  };
+}
+
+function usageOf({ process, history }: Supervisor, reading: Reading | undefined): Usage | undefined {
+  if (!process?.applied) return undefined;
+  const measured = process.group.usage();
+  if (measured?.oomKills !== undefined) return { ...measured, oomKills: measured.oomKills + history.oomKills };
+  if (measured) return measured;
+  const running = process.live.instances.filter(({ state }) => state === "running");
+  // A sum with a process missing would understate the use.
+  if (!reading || reading.plugins.length < running.length) return undefined;
+  const processes = [reading, ...reading.plugins];
+  const cpuCores = Math.round(sum(processes, "cpuCores") * 1000) / 1000;
+  return { cpuCores, memoryBytes: sum(processes, "residentBytes") };
+}
+
+function sum<K extends string>(items: readonly Readonly<Record<K, number>>[], field: K): number {
+  return items.reduce((total, item) => total + item[field], 0);
+}

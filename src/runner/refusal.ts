@@ -1,0 +1,16 @@
+import { UserError } from "../platform/errors.js";
+import type { ErrorReply } from "../protocol/api-replies.js";
+import type { ErrorCode } from "../protocol/error-codes.js";
+
+/** A request that the Runner will not or cannot carry out. The API turns it into an error reply. */
+export class Refusal extends UserError {
+  override readonly name = "Refusal";
+
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    readonly details: Pick<ErrorReply["error"], "issues" | "referencedBy"> = {},
+  ) {
+    super(message);
+  }
+}

@@ -1,0 +1,225 @@
+// The daemon's Documents and Programs.
+//
+// - Changes take turns, so a precondition still holds when its write happens.
+// - A Pipeline hears of a change only once it is durable.
+// - A deleted Document's successor starts only after the old Pipeline is gone and its purge is done.
+import type { Readable } from "node:stream";
+import { errorCodeOf, messageOf } from "../platform/errors.js";
+import { tenonVersion } from "../platform/installation.js";
+import { endInstanceProcesses } from "../platform/instance-processes.js";
+import type { Program } from "../programs/program.js";
+import type { HealthReply } from "../protocol/api-replies.js";
+import type { RuntimeIssue } from "../protocol/status.js";
+import { ManagedPipeline } from "./managed-pipeline.js";
+import { statusOf, troublesOf } from "./observe/status.js";
+import { requirePrecondition, type Precondition } from "./precondition.js";
+import { Refusal } from "./refusal.js";
+import { revisionOf, type Revision } from "./revision.js";
+import type { Services } from "./services.js";
+import { DocumentStore, type StoredDocument } from "./state/document-store.js";
+
+export class Runner {
+  readonly version = tenonVersion();
+  stopping = false;
+
+  private readonly store: DocumentStore;
+  private readonly current = new Map<string, ManagedPipeline>();
+  /** Pipelines of deleted Documents that are still draining. */
+  private readonly retiring = new Set<ManagedPipeline>();
+  /** By id: the latest removal, until its drain and purge are over. These never reject. */
+  private readonly removals = new Map<string, Promise<unknown>>();
+  private lastChange: Promise<unknown> = Promise.resolve();
+
+  constructor(readonly services: Services) {
+    this.store = new DocumentStore(services.state.folder("documents"), services.checks);
+  }
+
+  /** Reads the saved Documents, and gives the function that starts them: a start-up that fails has run nothing. */
+  async load(): Promise<() => void> {
+    let start!: () => void;
+    const started = new Promise<void>((resolve) => (start = resolve));
+    for (const stored of await this.store.load()) this.manage(stored, started);
+    for (const { code, message } of this.storeWarnings()) this.services.log.error({ code }, message);
+    return start;
+  }
+
+  /** Sorted by id. */
+  pipelines(): ManagedPipeline[] {
+    return [...this.current.values()].sort((a, b) => Buffer.compare(Buffer.from(a.id), Buffer.from(b.id)));
+  }
+
+  pipeline(id: string): ManagedPipeline | undefined {
+    return this.current.get(id);
+  }
+
+  health(): HealthReply {
+    const { config, resources } = this.services;
+    const troubles = [
+      ...this.storeWarnings(),
+      ...this.pipelines().flatMap(({ id, supervisor }) =>
+        troublesOf(statusOf(supervisor)).map((trouble) => ({ ...trouble, pipelineId: id })),
+      ),
+    ];
+    return {
+      status: troubles.length > 0 ? "degraded" : "ok",
+      version: this.version,
+      luaEngine: config.lua.engine,
+      resourceLimitsMode: resources.mode,
+      resourceLimitsObstacle: resources.obstacle,
+      warnings: [...troubles, ...config.warnings],
+    };
+  }
+
+  async saveDocument(
+    id: string,
+    bytes: Uint8Array,
+    precondition: Precondition,
+  ): Promise<{ readonly etag: string; readonly created: boolean }> {
+    const revision = await this.check(id, bytes);
+    return this.change(async () => {
+      const existing = this.current.get(id)?.supervisor;
+      requirePrecondition(precondition, existing?.saved.etag);
+      if (existing?.saved.etag !== revision.etag) await this.store.save(revision).catch(storeFailure);
+      this.services.log.info({ pipelineId: id, etag: revision.etag }, "Document saved");
+      if (existing) existing.save(revision);
+      else this.manage({ saved: revision }, this.removals.get(id));
+      return { etag: revision.etag, created: !existing };
+    });
+  }
+
+  /** Resolves once the Pipeline is gone. */
+  async deleteDocument(id: string, precondition: Precondition, purge: boolean): Promise<void> {
+    const { removal } = await this.change(async () => {
+      const pipeline = this.current.get(id);
+      if (pipeline) requirePrecondition(precondition, pipeline.supervisor.saved.etag);
+      await this.store.remove(id).catch(storeFailure);
+      if (pipeline) this.services.log.info({ pipelineId: id, purge }, "Document deleted");
+      this.current.delete(id);
+      const removal = this.retire(id, pipeline, purge);
+      const over = Promise.allSettled([removal]).then(() => this.removals.get(id) === over && this.removals.delete(id));
+      this.removals.set(id, over);
+      return { removal };
+    });
+    await removal;
+  }
+
+  async installProgram(upload: Readable): Promise<{ readonly program: Program; readonly created: boolean }> {
+    const installation = await this.services.programs.install(upload);
+    const { programName, exactVersion } = installation.program.manifest;
+    if (installation.created) this.services.log.info({ programName, exactVersion }, "Program installed");
+    for (const { supervisor } of this.current.values()) supervisor.programInstalled(programName, exactVersion);
+    return installation;
+  }
+
+  /** False if there is no such Program. */
+  removeProgram(programName: string, exactVersion: string): Promise<boolean> {
+    return this.change(async () => {
+      const { programs, log } = this.services;
+      const users = [...this.pipelines(), ...this.retiring].filter(({ supervisor }) =>
+        supervisor.usesProgram(programName, exactVersion),
+      );
+      if (users.length > 0 && programs.find(programName, exactVersion)?.builtIn === false) {
+        const referencedBy = [...new Set(users.map(({ id }) => id))];
+        const names = referencedBy.map((id) => JSON.stringify(id)).join(", ");
+        throw new Refusal("plugin_in_use", `Change or delete the Documents that use it first: ${names}.`, {
+          referencedBy,
+        });
+      }
+      const removed = await programs.remove(programName, exactVersion);
+      if (removed) log.info({ programName, exactVersion }, "Program removed");
+      return removed;
+    });
+  }
+
+  /** Refuses further changes, and drains every Pipeline. */
+  async stop(): Promise<void> {
+    this.stopping = true;
+    await this.lastChange;
+    await Promise.all(this.pipelines().map((pipeline) => pipeline.stop("runner_shutting_down")));
+    await Promise.all(this.removals.values());
+    await this.lastChange;
+  }
+
+  /** Cuts a `stop` short. */
+  kill(): void {
+    for (const { supervisor } of [...this.current.values(), ...this.retiring]) void supervisor.kill();
+  }
+
+  private storeWarnings(): HealthReply["warnings"] {
+    return [...this.store.warnings(), ...this.services.programs.warnings()];
+  }
+
+  private async check(id: string, bytes: Uint8Array): Promise<Revision> {
+    const outcome = await this.services.checks.checkSave(bytes);
+    if ("issues" in outcome) {
+      const { issues } = outcome;
+      const first = issues[0] && `line ${issues[0].line}, column ${issues[0].column}: ${issues[0].message}`;
+      const more = issues.length > 1 ? ` (and ${issues.length - 1} more in "issues")` : "";
+      throw new Refusal("invalid_tenon_document", `The Document was not saved: ${first}${more}`, { issues });
+    }
+    if (outcome.document.id !== id) {
+      const [inside, inPath] = [outcome.document.id, id].map((name) => JSON.stringify(name));
+      throw new Refusal(
+        "tenon_document_id_mismatch",
+        `The Document's id is ${inside}, but the path names ${inPath}. Make them the same.`,
+      );
+    }
+    return revisionOf(bytes, outcome.document);
+  }
+
+  private manage(stored: StoredDocument, predecessorGone: Promise<unknown> | undefined): void {
+    const { id } = stored.saved.document;
+    const onApplied = (revision: Revision): void => {
+      this.inTurn(async () => {
+        if (this.current.get(id) === pipeline) await this.store.recordApplied(revision);
+      }).catch((error: unknown) => {
+        pipeline.supervisor.log.error(`Cannot record the Document as the last applied one: ${messageOf(error)}`);
+      });
+    };
+    const onRefused = ({ etag }: Revision, runtimeIssues: readonly RuntimeIssue[]): void => {
+      pipeline.supervisor.log.warn({ etag, runtimeIssues }, "The Document cannot run");
+    };
+    const pipeline = new ManagedPipeline(this.services, { ...stored, predecessorGone, onApplied, onRefused });
+    this.current.set(id, pipeline);
+  }
+
+  private async retire(id: string, pipeline: ManagedPipeline | undefined, purge: boolean): Promise<void> {
+    const earlierRemoval = this.removals.get(id);
+    if (pipeline) {
+      this.retiring.add(pipeline);
+      await pipeline.stop("document_deleted");
+      this.retiring.delete(pipeline);
+    }
+    await earlierRemoval;
+    if (!purge) return;
+    const { state } = this.services;
+    for (const directory of await state.instanceDirectories(id)) await endInstanceProcesses(directory);
+    await state.purge(id).catch((error: unknown) => {
+      const message = `The Document is deleted, but its data is not: ${messageOf(error)}. Send the DELETE again.`;
+      throw new Refusal("tenon_document_store_failed", message);
+    });
+  }
+
+  private change<T>(work: () => Promise<T>): Promise<T> {
+    return this.inTurn(() => (this.stopping ? Promise.reject(shuttingDown()) : work()));
+  }
+
+  private inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.lastChange.then(work);
+    this.lastChange = result.catch(() => undefined);
+    return result;
+  }
+}
+
+export function shuttingDown(): Refusal {
+  return new Refusal("runner_shutting_down", "The Runner is stopping. Try again once it is back.");
+}
+
+function storeFailure(error: unknown): never {
+  const isFull = ["ENOSPC", "EDQUOT", "EFBIG"].includes(errorCodeOf(error) ?? "");
+  const mend = isFull ? "Make room in the state directory" : "Check the state directory and its disk";
+  throw new Refusal(
+    "tenon_document_store_failed",
+    `The change was not saved: ${messageOf(error)}. ${mend}, then try again.`,
+  );
+}

@@ -1,0 +1,100 @@
+// For each Document, `<name>.jsonc` holds the saved bytes and `<name>.applied` the last ones that were applied.
+//
+// - A method resolves only once its change is durable. The caller runs one at a time.
+// - A file that cannot be read is never destroyed: a write to its name first moves it to `<file>.damaged-<time>`.
+import { existsSync } from "node:fs";
+import { readdir, readFile, rename, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { replaceFile, syncDirectory, TEMPORARY_SUFFIX } from "../../platform/durable-file.js";
+import { messageOf } from "../../platform/errors.js";
+import type { Notice } from "../../protocol/status.js";
+import type { Checks } from "../checks/checks.js";
+import { revisionOf, type Revision } from "../revision.js";
+import { fileNameFor } from "./file-names.js";
+
+const SAVED = ".jsonc";
+const APPLIED = ".applied";
+
+export interface StoredDocument {
+  readonly saved: Revision;
+  readonly lastApplied?: Revision;
+}
+
+export class DocumentStore {
+  /** By path. */
+  private readonly damaged = new Map<string, Notice>();
+
+  constructor(
+    private readonly folder: string,
+    private readonly checks: Checks,
+  ) {}
+
+  /** Reads every Document, and clears away what interrupted writes left. */
+  async load(): Promise<StoredDocument[]> {
+    const documents: StoredDocument[] = [];
+    for (const name of (await readdir(this.folder)).sort()) {
+      const path = join(this.folder, name);
+      const isOrphan = name.endsWith(APPLIED) && !existsSync(path.slice(0, -APPLIED.length) + SAVED);
+      if (isOrphan || name.endsWith(TEMPORARY_SUFFIX)) await rm(path, { force: true });
+      const saved = name.endsWith(SAVED) ? await this.read(path, SAVED) : undefined;
+      if (!saved) continue;
+      const appliedPath = this.pathOf(saved.document.id, APPLIED);
+      const lastApplied = existsSync(appliedPath) ? await this.read(appliedPath, APPLIED, saved) : undefined;
+      documents.push({ saved, lastApplied });
+    }
+    return documents;
+  }
+
+  warnings(): Notice[] {
+    return [...this.damaged.values()];
+  }
+
+  save(revision: Revision): Promise<void> {
+    return this.write(revision, SAVED);
+  }
+
+  recordApplied(revision: Revision): Promise<void> {
+    return this.write(revision, APPLIED);
+  }
+
+  async remove(id: string): Promise<void> {
+    for (const path of [this.pathOf(id, SAVED), this.pathOf(id, APPLIED)]) {
+      await this.setAsideIfDamaged(path);
+      await rm(path, { force: true });
+    }
+    await syncDirectory(this.folder);
+  }
+
+  private pathOf(id: string, suffix: string): string {
+    return join(this.folder, fileNameFor(id) + suffix);
+  }
+
+  private async write({ document, bytes }: Revision, suffix: string): Promise<void> {
+    const path = this.pathOf(document.id, suffix);
+    await this.setAsideIfDamaged(path);
+    await replaceFile(path, bytes);
+  }
+
+  private async setAsideIfDamaged(path: string): Promise<void> {
+    if (!this.damaged.has(path)) return;
+    if (existsSync(path)) await rename(path, `${path}.damaged-${Date.now()}`);
+    this.damaged.delete(path);
+  }
+
+  private async read(path: string, suffix: string, known?: Revision): Promise<Revision | undefined> {
+    try {
+      const bytes = await readFile(path);
+      if (known && bytes.equals(known.bytes)) return known;
+      if (bytes.length === 0) throw new Error("it is empty");
+      const outcome = await this.checks.checkSave(bytes);
+      // An issue's message could quote the Document, which holds secrets.
+      if ("issues" in outcome) throw new Error(`${outcome.issues[0]?.code} at line ${outcome.issues[0]?.line}`);
+      if (path !== this.pathOf(outcome.document.id, suffix)) throw new Error("its name does not go with its id");
+      return revisionOf(bytes, outcome.document);
+    } catch (error) {
+      const message = `${path} is kept but not used: ${messageOf(error)}. PUT that Document again, or DELETE it.`;
+      this.damaged.set(path, { code: "tenon_document_damaged", message });
+      return undefined;
+    }
+  }
+}

@@ -1,0 +1,63 @@
+import { randomBytes } from "node:crypto";
+import { mkdir, mkdtemp, readdir, readlink, rm, symlink } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { basename, join } from "node:path";
+
+const MAX_PATH_BYTES = 80;
+const OUTSIDE_PREFIX = "tenon-sockets-";
+
+/**
+ * Short-pathed private folders for the Pipelines' sockets. They are in the state directory if its path is short
+ * enough, since cleaners sweep temporary folders. One that is elsewhere has a link there, by which the next Runner
+ * finds it after a crash.
+ */
+export class SocketFolders {
+  private constructor(private readonly home: string) {}
+
+  /** Removes what an earlier Runner left. */
+  static async open(home: string): Promise<SocketFolders> {
+    for (const name of await readdir(home)) await remove(join(home, name));
+    return new SocketFolders(home);
+  }
+
+  async create(): Promise<SocketFolder> {
+    const entry = join(this.home, randomBytes(4).toString("hex"));
+    const folder = { path: entry, remove: () => remove(entry) };
+    if (fits(entry)) {
+      await mkdir(entry, { mode: 0o700 });
+      return folder;
+    }
+    const path = await makeOutside();
+    try {
+      await symlink(path, entry);
+    } catch (error) {
+      await rm(path, { recursive: true });
+      throw error;
+    }
+    return { ...folder, path };
+  }
+}
+
+export interface SocketFolder {
+  readonly path: string;
+  remove(): Promise<void>;
+}
+
+function fits(path: string): boolean {
+  return Buffer.byteLength(path) <= MAX_PATH_BYTES;
+}
+
+async function makeOutside(): Promise<string> {
+  for (const parent of [process.env.RUNTIME_DIRECTORY?.split(":")[0], tmpdir()]) {
+    if (!parent || !fits(join(parent, `${OUTSIDE_PREFIX}XXXXXX`))) continue;
+    const path = await mkdtemp(join(parent, OUTSIDE_PREFIX)).catch(() => undefined);
+    if (path !== undefined) return path;
+  }
+  return mkdtemp(join("/tmp", OUTSIDE_PREFIX));
+}
+
+async function remove(entry: string): Promise<void> {
+  const target = await readlink(entry).catch(() => "");
+  if (basename(target).startsWith(OUTSIDE_PREFIX)) await rm(target, { recursive: true, force: true });
+  await rm(entry, { recursive: true, force: true });
+}

@@ -1,0 +1,125 @@
+import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
+import { chmod, mkdir, readdir, readFile, rename, rm } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { replaceFile, syncDirectory, TEMPORARY_SUFFIX } from "../../platform/durable-file.js";
+import { errorCodeOf, messageOf, UserError } from "../../platform/errors.js";
+import { fileNameFor } from "./file-names.js";
+import { lockState, type StateLock } from "./state-lock.js";
+
+const FORMAT_FILE = "format.json";
+const FORMAT_VERSION = 1;
+const FOLDERS = ["documents", "programs", "data", "sockets", "trash"] as const;
+
+/** The folder in which one Runner keeps all that outlives it. */
+export class StateDirectory {
+  private constructor(
+    readonly path: string,
+    private readonly lock: StateLock,
+  ) {}
+
+  /** Creates the folder if need be, and locks it. One that is refused is left as it was. */
+  static async open(path: string): Promise<StateDirectory> {
+    let lock: StateLock | undefined;
+    try {
+      await mkdir(path, { recursive: true, mode: 0o700 });
+      await checkFormat(path);
+      lock = await takeLock(path);
+      await prepare(path);
+      return new StateDirectory(path, lock);
+    } catch (error) {
+      lock?.release();
+      if (error instanceof UserError) throw error;
+      throw new UserError(
+        `cannot use the state directory ${path}: ${messageOf(error)}. Make it writable, or choose another.`,
+        { cause: error },
+      );
+    }
+  }
+
+  folder(name: (typeof FOLDERS)[number]): string {
+    return join(this.path, name);
+  }
+
+  /** The folder that holds the data directories of all the instances that a Document has had. */
+  dataOf(documentId: string): string {
+    return join(this.folder("data"), fileNameFor(documentId));
+  }
+
+  dataOfInstance(documentId: string, instanceId: string): string {
+    return join(this.dataOf(documentId), fileNameFor(instanceId));
+  }
+
+  async instanceDirectories(documentId: string): Promise<string[]> {
+    const folder = this.dataOf(documentId);
+    if (!existsSync(folder)) return [];
+    const entries = await readdir(folder, { withFileTypes: true });
+    return entries
+      .filter((entry) => entry.isDirectory())
+      .map(({ name }) => join(folder, name))
+      .sort();
+  }
+
+  /** Removes a Document's data: all of it or, after a crash, none. */
+  async purge(documentId: string): Promise<void> {
+    if (!existsSync(this.dataOf(documentId))) return;
+    const discarded = join(this.folder("trash"), randomUUID());
+    await rename(this.dataOf(documentId), discarded);
+    await syncDirectory(this.folder("data"));
+    await rm(discarded, { recursive: true, force: true });
+  }
+
+  close(): void {
+    this.lock.release();
+  }
+}
+
+async function checkFormat(path: string): Promise<void> {
+  const file = join(path, FORMAT_FILE);
+  // Looked for first: a Runner that is setting this folder up writes the format file before them.
+  const foreign = FOLDERS.find((name) => existsSync(join(path, name)));
+  let version: unknown;
+  try {
+    version = (JSON.parse(await readFile(file, "utf8")) as { version?: unknown } | null)?.version;
+  } catch (error) {
+    if (errorCodeOf(error) === "ENOENT") {
+      if (foreign === undefined) return;
+      throw new UserError(
+        `${path} is not a Tenon state directory: it holds "${foreign}" but no ${FORMAT_FILE}. Choose an empty folder.`,
+      );
+    }
+    if (!(error instanceof SyntaxError)) throw error;
+  }
+  if (version === FORMAT_VERSION) return;
+  throw new UserError(
+    typeof version === "number" && version > FORMAT_VERSION
+      ? `the state directory ${path} has format ${version}, and this Tenon reads up to ${FORMAT_VERSION}. ` +
+          "Install the newer Tenon that wrote it, or choose another state directory."
+      : `${file} is damaged. If this Tenon wrote the state, restore the file as {"version":${FORMAT_VERSION}}.`,
+  );
+}
+
+async function takeLock(path: string): Promise<StateLock> {
+  const lock = await lockState(join(path, "lock"));
+  if ("release" in lock) return lock;
+  throw new UserError(
+    `another Runner (pid ${lock.heldByPid}) is using the state directory ${path}. ` +
+      "Stop it first, or choose another state directory.",
+  );
+}
+
+async function prepare(path: string): Promise<void> {
+  await chmod(path, 0o700);
+  if (!existsSync(join(path, FORMAT_FILE))) {
+    await replaceFile(join(path, FORMAT_FILE), `${JSON.stringify({ version: FORMAT_VERSION })}\n`);
+    await syncDirectory(dirname(path));
+  }
+  const missing = FOLDERS.filter((name) => !existsSync(join(path, name)));
+  for (const name of missing) await mkdir(join(path, name), { mode: 0o700 });
+  if (missing.length > 0) await syncDirectory(path);
+
+  for (const name of await readdir(join(path, "trash"))) await rm(join(path, "trash", name), { recursive: true });
+  for (const name of await readdir(path)) {
+    if (name.startsWith(FORMAT_FILE) && name.endsWith(TEMPORARY_SUFFIX)) await rm(join(path, name));
+  }
+}

@@ -1,0 +1,16 @@
+import { connect } from "node:net";
+import { errorCodeOf } from "../../platform/errors.js";
+
+/** False only when it is certain that no process listens there. A stopped or busy one still counts. */
+export function hasListener(socketPath: string): Promise<boolean> {
+  return new Promise((resolve) => {
+    const socket = connect(socketPath);
+    socket.once("connect", () => {
+      socket.destroy();
+      resolve(true);
+    });
+    socket.once("error", (error) => {
+      resolve(!["ECONNREFUSED", "ENOENT", "ENOTSOCK"].includes(errorCodeOf(error) ?? ""));
+    });
+  });
+}
