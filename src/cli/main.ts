@@ -2,6 +2,7 @@
 import { Command, CommanderError } from "commander";
 import { UserError } from "../platform/errors.js";
 import { tenonVersion } from "../platform/installation.js";
+import { addDoctorCommand } from "./doctor.js";
 import { addRunCommand } from "./run.js";
 import { addServeCommand, withImpliedServe } from "./serve.js";
 
@@ -14,6 +15,7 @@ const program = new Command("tenon")
 
 addServeCommand(program);
 addRunCommand(program);
+addDoctorCommand(program);
 
 try {
   await program.parseAsync(withImpliedServe(process.argv.slice(2)), { from: "user" });
