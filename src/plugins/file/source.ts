@@ -42,8 +42,6 @@ export class FileSource implements Source<number> {
   private readonly wakening = new Condition();
   private isAwake = false;
   private channel = 0;
-  /** A line over the record limit is in no window, so reading waits for it: that bounds their memory. */
-  private oversizedTicket = -1;
   private saving: Promise<void> | undefined;
   private savedAtMs = -Infinity;
   private readonly problems: { look?: string; read?: string; save?: string } = {};
@@ -93,10 +91,6 @@ export class FileSource implements Source<number> {
   settle(ticket: number, result: Result): void {
     if (result.status === "OK") this.openLines.acknowledge(ticket);
     this.series.hasChanged = true;
-    if (ticket === this.oversizedTicket) {
-      this.oversizedTicket = -1;
-      this.wake();
-    }
   }
 
   async close(): Promise<void> {
@@ -143,7 +137,7 @@ export class FileSource implements Source<number> {
     if (!file.isSaved) return "blocked";
     const { context } = this;
     const { reader, encoder } = file;
-    for (let reads = 0; this.oversizedTicket < 0;) {
+    for (let reads = 0; ; ) {
       if (!this.findRoom()) return "window-full";
       let line = reader.nextLine();
       if (line === undefined) {
@@ -154,13 +148,10 @@ export class FileSource implements Source<number> {
         if (file.isSuperseded || !this.follows) line = reader.unterminatedLine();
         if (line === undefined) return "at-end";
       }
-      const payload = encoder.encode(line, reader.lineOffset);
-      const ticket = this.openLines.add(reader, reader.lineOffset);
-      if (payload.length > context.maxRecordBytes) this.oversizedTicket = ticket;
-      context.submit(this.channel, payload, ticket);
+      const offset = reader.lineOffset;
+      context.submit(this.channel, encoder.encode(line, offset), this.openLines.add(reader, offset));
       if (++this.channel === context.channelCount) this.channel = 0;
     }
-    return "blocked";
   }
 
   /** Moves on to the first channel that has room, if there is one. */
