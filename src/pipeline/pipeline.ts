@@ -82,6 +82,7 @@ export class Pipeline {
 
   private async carryOut(request: PipelineRequest): Promise<unknown> {
     if (request.kind === "measure") return this.monitor.measure(request.includePlugins, request.pluginTimeoutMs);
+    if (request.kind === "check") return { issues: await this.topology.check(request.spec) };
     const process = this.topology.instances.get(request.instanceId)?.process;
     if (!process) throw new Error("the instance is not running");
     return process.control.request(request.kind);

@@ -46,10 +46,24 @@ export class Topology {
     const plan = planUpdate(this.spec, next, process.env);
     const prepared = new Map(plan.prepareFlows.map((flowId) => [flowId, this.channelsFor(next, flowId)]));
     const issues = await this.prepare(next, prepared);
-    if (issues.length > 0) return issues;
+    if (issues.length > 0) {
+      for (const channel of [...prepared.values()].flat()) {
+        if (this.sinksOf.has(channel)) void channel.call("discard");
+        else channel.dispose();
+      }
+      return issues;
+    }
     await this.drain(next, plan, patience);
     await this.switchTo(next, plan, prepared);
     return [];
+  }
+
+  /** Returns why `next` could not run, and changes nothing. */
+  async check(next: PipelineSpec): Promise<RuntimeIssue[]> {
+    const trials = new Map(next.flows.map(({ id }) => [id, [this.createChannel(this.spec, id, 0)]]));
+    const issues = await this.prepare(next, trials);
+    for (const channel of [...trials.values()].flat()) channel.dispose();
+    return issues;
   }
 
   async stop(patience: Patience): Promise<void> {
@@ -70,11 +84,14 @@ export class Topology {
   /** The channels that the Flow will have: those that it has, as far as they go, then new ones. */
   private channelsFor(next: PipelineSpec, flowId: string): RemoteChannel[] {
     const { channelCount } = next.flows.find(({ id }) => id === flowId)!;
-    const threads = maxThreads(next, this.settings.allowedCpuCount);
     return Array.from(
       { length: channelCount },
-      (_, index) => this.flows.get(flowId)?.[index] ?? this.pool.createChannel(flowId, index, threads),
+      (_, index) => this.flows.get(flowId)?.[index] ?? this.createChannel(next, flowId, index),
     );
+  }
+
+  private createChannel(spec: PipelineSpec, flowId: string, index: number): RemoteChannel {
+    return this.pool.createChannel(flowId, index, maxThreads(spec, this.settings.allowedCpuCount));
   }
 
   private async prepare(next: PipelineSpec, prepared: ReadonlyMap<string, RemoteChannel[]>): Promise<RuntimeIssue[]> {
@@ -88,12 +105,7 @@ export class Topology {
         (await Promise.all(channels.slice(1).map((channel) => channel.call("prepare", definition)))).find(Boolean);
       return failure ? [scriptIssue(flow.id, failure)] : [];
     });
-    const issues = (await Promise.all(outcomes)).flat();
-    for (const channel of issues.length > 0 ? [...prepared.values()].flat() : []) {
-      if (this.sinksOf.has(channel)) void channel.call("discard");
-      else channel.dispose();
-    }
-    return issues;
+    return (await Promise.all(outcomes)).flat();
   }
 
   /** Each instance stops as soon as its own channels are quiet, so one stuck Sink holds up no other. */

@@ -19,12 +19,15 @@ export type RunnerMessage =
 
 export type PipelineRequest =
   | { readonly kind: "measure"; readonly includePlugins: boolean; readonly pluginTimeoutMs: number }
+  /** Runs the scripts' top levels, and changes nothing. */
+  | { readonly kind: "check"; readonly spec: PipelineSpec }
   /** These two go through the instance's process, and fail if it is not running. */
   | { readonly kind: "replay-dead-letters"; readonly instanceId: string }
   | { readonly kind: "clear-dead-letters"; readonly instanceId: string };
 
 export interface PipelineReplies {
   readonly measure: Measurements;
+  readonly check: { readonly issues: readonly RuntimeIssue[] };
   readonly "replay-dead-letters": ReplayOutcome;
   readonly "clear-dead-letters": { readonly cleared: number };
 }
