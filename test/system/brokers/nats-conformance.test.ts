@@ -1,0 +1,42 @@
+import { peerSinkSuite } from "../../support/conformance/sink-suite.js";
+import { sourceSuite } from "../../support/conformance/source-suite.js";
+import { consuming, natsInstance, startNatsServer } from "../../support/peers/nats-server.js";
+import { startRelay } from "../../support/peers/relay.js";
+import { sharedRunner } from "../../support/shared-runner.js";
+
+const newPipeline = sharedRunner();
+
+sourceSuite("NATS", newPipeline, async () => {
+  const server = await startNatsServer();
+  const relay = await startRelay(server.port);
+  return {
+    instance: natsInstance(relay, consuming({ ackWaitSeconds: 3 })),
+    body: "event.payload.body",
+    offer: (bodies) => server.publish("in.a", bodies),
+    async acknowledged() {
+      const { delivered, num_ack_pending: open } = await server.manager.consumers.info("IN", "tenon");
+      return delivered.stream_seq - open;
+    },
+    down: relay.down,
+    up: relay.up,
+  };
+});
+
+peerSinkSuite("NATS", newPipeline, async () => {
+  const server = await startNatsServer();
+  const relay = await startRelay(server.port);
+  const messages = await server.collect();
+  return {
+    instance: natsInstance(relay, { sink: { defaultSubject: "out.a" } }),
+    fill: "out:setBody(body)",
+    poison: { spoil: 'out:setSubject("out.*")', refusal: /subject has a wildcard/ },
+    received: () => messages.map(({ data }) => Buffer.from(data)),
+    hold: () => (relay.hold(), relay.release),
+    down: relay.down,
+    up: relay.up,
+    async turnAway() {
+      await server.manager.streams.update("OUT", { max_bytes: 1, discard: "new" });
+      return () => server.manager.streams.update("OUT", { max_bytes: -1 });
+    },
+  };
+});
