@@ -9,10 +9,13 @@ export interface CommandOptions {
   cwd?: string;
   env?: Record<string, string | undefined>;
   nodeArgs?: string[];
+  /** Takes the clean-up, for a process that outlives one test. */
+  onFinished?: typeof onTestFinished;
 }
 
 /** Starts a process that collects its output, and is killed after the test if it still runs. */
-export function startCommand(command: string, args: string[], { cwd, env }: CommandOptions = {}) {
+export function startCommand(command: string, args: string[], options: CommandOptions = {}) {
+  const { cwd, env, onFinished = onTestFinished } = options;
   const child = spawn(command, args, { cwd, env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "pipe"] });
   const output = { stdout: "", stderr: "" };
   child.stdout.setEncoding("utf8").on("data", (text) => (output.stdout += text));
@@ -20,7 +23,7 @@ export function startCommand(command: string, args: string[], { cwd, env }: Comm
   const exited = new Promise<{ status: number | null; stdout: string; stderr: string }>((resolve, reject) => {
     child.on("error", reject).on("close", (status) => resolve({ status, ...output }));
   });
-  onTestFinished(async () => {
+  onFinished(async () => {
     child.kill("SIGKILL");
     await exited.catch(() => undefined);
   });

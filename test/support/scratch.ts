@@ -2,9 +2,9 @@ import { mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { onTestFinished } from "vitest";
 
 /** An empty folder that is removed after the test. It is under /tmp so that socket paths stay short. */
-export function scratchDirectory() {
+export function scratchDirectory(onFinished = onTestFinished) {
   const directory = realpathSync(mkdtempSync("/tmp/tenon-"));
-  onTestFinished(() => rmSync(directory, { recursive: true, force: true, maxRetries: 5 }));
+  onFinished(() => rmSync(directory, { recursive: true, force: true, maxRetries: 5 }));
   return directory;
 }
 

@@ -32,7 +32,8 @@ sourceSuite("A file", newPipeline, async () => {
   return {
     instance: instanceOf(FILE, { source: { path } }),
     body: "event.payload.line",
-    offer: (bodies) => bodies.forEach((body) => appendFileSync(path, Buffer.concat([Buffer.from(body), Buffer.from("\n")]))),
+    offer: (bodies) =>
+      bodies.forEach((body) => appendFileSync(path, Buffer.concat([Buffer.from(body), Buffer.from("\n")]))),
     acknowledged({ runner }) {
       const saved = readdirSync(runner.stateDirectory, { recursive: true })
         .filter((entry) => /position-\w+\.json$/.test(entry))

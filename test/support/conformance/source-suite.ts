@@ -48,9 +48,11 @@ export function sourceSuite(name: string, newPipeline: () => TestPipeline, start
         await pipeline.until(() => new Set(pipeline.outputLines()).size >= bodies.length);
         expect(distinct(pipeline.outputLines())).toEqual(distinct(bodies.map(hex)));
       },
-      untilAcknowledged: (count: number) => pipeline.until(async () => (await upstream.acknowledged(pipeline)) >= count),
+      untilAcknowledged: (count: number) =>
+        pipeline.until(async () => (await upstream.acknowledged(pipeline)) >= count),
       async untilRejection() {
-        const causes = async () => upstream.rejections?.() ?? (await pipeline.deadLetters()).map((l) => l.cause.message);
+        const causes = async () =>
+          upstream.rejections?.() ?? (await pipeline.deadLetters()).map((l) => l.cause.message);
         await pipeline.until(async () => (await causes()).length > 0);
         return causes();
       },

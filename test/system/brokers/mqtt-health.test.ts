@@ -1,0 +1,104 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { makeCertificates } from "../../support/peers/certificates.js";
+import { mqttInstance, startMosquitto, subscribedTo } from "../../support/peers/mosquitto.js";
+import { scratchDirectory } from "../../support/scratch.js";
+import { sharedRunner } from "../../support/shared-runner.js";
+import { MQTT_TO_FILE, toMqtt } from "./scripts.js";
+
+const newPipeline = sharedRunner();
+
+/** From the topic `in` to the topic `out`, with an instance for each. */
+function bridge(pipeline, broker, config = {}) {
+  const input = mqttInstance(broker, { ...subscribedTo("in"), ...config });
+  return pipeline.apply(input, toMqtt("payload.message.body"), mqttInstance(broker, config));
+}
+
+async function expectProblem(pipeline, cause: RegExp) {
+  for (const name of ["input", "output"])
+    expect(await pipeline.untilProblem(name, cause)).toMatchObject({ restarts: 0 });
+}
+
+async function expectFlowing(pipeline, client) {
+  for (const name of ["input", "output"]) await pipeline.untilHealthy(name);
+  const bodies: string[] = [];
+  await client.on("message", (_topic, body) => bodies.push(`${body}`)).subscribeAsync("out");
+  await client.publishAsync("in", "hello", { qos: 1 });
+  await expect.poll(() => bodies).toEqual(["hello"]);
+}
+
+test("the broker is down at boot: health says why, and records flow once it is up", async () => {
+  const [broker, pipeline] = [await startMosquitto(), newPipeline()];
+  await broker.stop();
+  await bridge(pipeline, broker);
+  await expectProblem(pipeline, /cannot connect to the broker: it refused the connection/);
+  await broker.start();
+  await expectFlowing(pipeline, await broker.client());
+});
+
+test.each([5, 4])("a wrong password shows in health, and a passwordFile mends it (version %i)", async (version) => {
+  const pipeline = newPipeline();
+  const [users, passwordFile] = ["users", "password"].map((name) => join(pipeline.directory, name));
+  execFileSync("mosquitto_passwd", ["-c", "-b", users, "gateway", "sésame"]);
+  const broker = await startMosquitto([`password_file ${users}`]);
+  await bridge(pipeline, broker, { protocolVersion: version, auth: { username: "gateway", password: "mistaken" } });
+  await expectProblem(pipeline, /not authorized; check auth.username and the password/);
+  expect(JSON.stringify(await pipeline.status())).not.toMatch(/mistaken|gateway|127\.0\.0\.1/);
+  writeFileSync(passwordFile, "sésame\r\n");
+  await bridge(pipeline, broker, { protocolVersion: version, auth: { username: "gateway", passwordFile } });
+  await expectFlowing(pipeline, await broker.client({ username: "gateway", password: "sésame" }));
+});
+
+test("an untrusted certificate and a missing client certificate show in health, and TLS works with both", async () => {
+  const tls = makeCertificates();
+  const files = [`cafile ${tls.caFile}`, `certfile ${tls.certificateFile}`, `keyfile ${tls.privateKeyFile}`];
+  const broker = await startMosquitto(["allow_anonymous true", "require_certificate true", ...files]);
+  const [pipeline, endpoint] = [newPipeline(), `mqtts://127.0.0.1:${broker.port}`];
+  await bridge(pipeline, broker, { endpoint });
+  await expectProblem(pipeline, /certificate is not trusted.*tls.caFile/);
+  await bridge(pipeline, broker, { endpoint, tls: { caFile: tls.caFile } });
+  await expectProblem(pipeline, /wants a client certificate/);
+  await bridge(pipeline, broker, { endpoint, tls });
+  const [ca, cert, key] = [tls.caFile, tls.certificateFile, tls.privateKeyFile].map((path) => readFileSync(path));
+  await expectFlowing(pipeline, await broker.client({ protocol: "mqtts", ca, cert, key }));
+});
+
+test("a refused subscription shows in health while the others flow, and is made once it is allowed", async () => {
+  // Mosquitto refuses a subscription only through its dynamic security plugin.
+  const plugin = readdirSync("/usr/lib")
+    .map((folder) => `/usr/lib/${folder}/mosquitto_dynamic_security.so`)
+    .find(existsSync);
+  const rules = join(scratchDirectory(), "rules.json");
+  const allow = (topic: string) => {
+    const roles = [{ rolename: "all", acls: [{ acltype: "subscribePattern", topic, allow: true }] }];
+    const groups = [{ groupname: "all", roles: [{ rolename: "all" }] }];
+    const defaultACLAccess = { publishClientSend: true, publishClientReceive: true, subscribe: false };
+    writeFileSync(rules, JSON.stringify({ defaultACLAccess, clients: [], roles, groups, anonymousGroup: "all" }));
+  };
+  allow("open");
+  const broker = await startMosquitto(["allow_anonymous true", `plugin ${plugin}`, `plugin_opt_config_file ${rules}`]);
+  const pipeline = newPipeline();
+  const input = mqttInstance(broker, { source: { subscriptions: [{ filter: "open" }, { filter: "closed" }] } });
+  await pipeline.apply(input, MQTT_TO_FILE, pipeline.fileOutput);
+  await pipeline.untilProblem("input", /refused the subscription source.subscriptions\[1\] \(not authorized\)/);
+  await broker.publish("open", ["first"]);
+  await pipeline.untilFlow((flow) => flow.ok === 1);
+  await broker.stop();
+  allow("#");
+  await broker.start();
+  await pipeline.untilHealthy("input");
+  await broker.publish("closed", ["second"]);
+  await expect.poll(pipeline.outputLines).toEqual(["first", "second"]);
+});
+
+test("health names a client id takeover", async () => {
+  const broker = await startMosquitto();
+  const rivals = [newPipeline(), newPipeline()];
+  for (const rival of rivals)
+    await rival.apply(mqttInstance(broker, subscribedTo("in")), MQTT_TO_FILE, rival.fileOutput);
+  for (const rival of rivals) {
+    expect((await rival.untilProblem("input", /client id takeover/)).health.message).toContain("clientIdPrefix");
+  }
+});

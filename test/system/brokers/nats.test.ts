@@ -1,0 +1,168 @@
+import { appendFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { headers } from "@nats-io/transport-node";
+import { expect, test } from "vitest";
+import { makeCertificates } from "../../support/peers/certificates.js";
+import { consuming, natsInstance, startNatsServer } from "../../support/peers/nats-server.js";
+import { startRelay } from "../../support/peers/relay.js";
+import { numbered, sharedRunner } from "../../support/shared-runner.js";
+import { FILE_TO_NATS, NATS_TO_FILE, toFile, toNats } from "./scripts.js";
+
+const newPipeline = sharedRunner();
+
+/** From the stream IN to the stream OUT, with an instance for each. */
+function bridge(pipeline, server, config = {}, script = toNats("payload.body")) {
+  return pipeline.apply(natsInstance(server, { ...consuming(), ...config }), script, natsInstance(server, config));
+}
+
+async function expectProblem(pipeline, cause: RegExp) {
+  for (const name of ["input", "output"])
+    expect(await pipeline.untilProblem(name, cause)).toMatchObject({ restarts: 0 });
+}
+
+async function expectFlowing(pipeline, server) {
+  for (const name of ["input", "output"]) await pipeline.untilHealthy(name);
+  const messages = await server.collect();
+  await server.publish("in.a", ["hello"]);
+  await expect.poll(() => messages.map((message) => message.string())).toEqual(["hello"]);
+}
+
+test("carries headers and where a message stood in its stream, and stores one message per id", async () => {
+  const [server, pipeline] = [await startNatsServer(), newPipeline()];
+  const script = toNats(
+    "json.encode({payload.subject, payload.stream, payload.streamSequence, payload.deliveryCount, payload.storedAtUnixMs})",
+    `out:setMessageId(payload.body)
+    for _, header in ipairs(payload.headers) do
+      local copy = out:addHeadersBuilder()
+      copy:setName(header.name)
+      copy:setValue(header.value)
+    end`,
+  );
+  const [sent, before] = [headers(), Date.now()];
+  for (const value of ["one", "deux é"]) sent.append("Tag", value);
+  await server.publish("in.a", ["same", "same", "other"], { headers: sent });
+  await bridge(pipeline, server, {}, script);
+  await pipeline.untilFlow((flow) => flow.ok === 3);
+  const messages = await server.collect();
+  const storedAt = expect.toSatisfy((time) => time >= before - 1 && time <= Date.now());
+  await expect
+    .poll(() => messages.map((message) => message.json()))
+    .toEqual([1, 3].map((sequence) => ["in.a", "IN", sequence, 1, storedAt]));
+  expect(messages[0].headers.values("Tag")).toEqual(["one", "deux é"]);
+});
+
+test("a message whose acknowledgement was lost with the connection is stored once", async () => {
+  const [server, pipeline] = [await startNatsServer(), newPipeline()];
+  let deaf = false;
+  const relay = await startRelay(server.port, (client, upstream) => (bytes) => {
+    if (deaf) upstream.unpipe(client).resume();
+    upstream.write(bytes);
+  });
+  const stored = async () => (await server.manager.streams.info("OUT")).state.messages;
+  await pipeline.apply(pipeline.fileInput, FILE_TO_NATS, natsInstance(relay));
+  await pipeline.untilHealthy("output");
+  deaf = true;
+  appendFileSync(pipeline.inputPath, `${numbered(10).join("\n")}\n`);
+  await pipeline.until(async () => (await stored()) > 0);
+  deaf = false;
+  relay.cut();
+  await pipeline.untilFlow((flow) => flow.ok === 10);
+  expect(await stored()).toBe(10);
+});
+
+test("refuses what the server or the stream will never take, and waits for a stream that is missing", async () => {
+  const [server, pipeline] = [await startNatsServer("max_payload: 4000"), newPipeline()];
+  await server.manager.streams.update("OUT", { max_msg_size: 1000 });
+  const script = toNats("payload.line", 'if payload.line:find("%.") then out:setSubject(payload.line) end');
+  writeFileSync(pipeline.inputPath, ["$JS.API.INFO", "x".repeat(5000), "x".repeat(2000), "later.a", ""].join("\n"));
+  await pipeline.apply(pipeline.fileInput, script, natsInstance(server));
+  await pipeline.untilProblem("output", /no stream takes a message's subject/);
+  await server.manager.streams.add({ name: "LATER", subjects: ["later.>"] });
+  await pipeline.untilFlow((flow) => flow.ok === 4);
+  const causes = (await pipeline.deadLetters()).map(({ cause }) => cause.message);
+  expect(causes).toEqual([/belong to the server/, /max_payload/, /exceeds maximum/].map(expect.stringMatching));
+  await pipeline.untilHealthy("output");
+});
+
+test("keeps a message from being sent again while a slow Sink has it", async () => {
+  const [server, pipeline] = [await startNatsServer(), newPipeline()];
+  const progress = server.client.subscribe("$JS.ACK.>");
+  await pipeline.apply(natsInstance(server, consuming({ ackWaitSeconds: 2 })), NATS_TO_FILE, pipeline.fileOutput);
+  const thaw = await pipeline.freeze("output");
+  await server.publish("in.a", ["slow"]);
+  // Three reports of progress span one ackWaitSeconds.
+  await pipeline.until(() => progress.getReceived() >= 5);
+  expect((await server.manager.consumers.info("IN", "tenon")).delivered.consumer_seq).toBe(1);
+  thaw();
+  await expect.poll(pipeline.outputLines).toEqual(["slow"]);
+});
+
+test("starts at the end when asked, follows a changed filter, and recreates a deleted consumer", async () => {
+  const [server, pipeline] = [await startNatsServer(), newPipeline()];
+  const start = (filterSubject: string) => {
+    const input = natsInstance(server, consuming({ startAt: "end", filterSubject }));
+    return pipeline.apply(input, toFile("payload.subject .. ' ' .. payload.body"), pipeline.fileOutput);
+  };
+  await server.publish("in.a", ["old"]);
+  for (const [round, filter] of ["in.a", "in.b"].entries()) {
+    await start(filter);
+    for (const subject of ["in.b", "in.a"]) await server.publish(subject, [`${round}`]);
+    await pipeline.until(() => pipeline.outputLines().length > round);
+  }
+  expect(pipeline.outputLines()).toEqual(["in.a 0", "in.b 1"]);
+  await server.manager.consumers.delete("IN", "tenon");
+  await pipeline.until(() => server.manager.consumers.info("IN", "tenon").catch(() => undefined));
+  await server.publish("in.b", ["2"]);
+  await expect.poll(pipeline.outputLines).toContain("in.b 2");
+});
+
+test("the server is down at boot and the stream is missing: health says each, and records then flow", async () => {
+  const [server, pipeline] = [await startNatsServer(), newPipeline()];
+  await server.manager.streams.delete("IN");
+  await server.stop();
+  await bridge(pipeline, server);
+  await expectProblem(pipeline, /cannot connect to the server: it refused the connection/);
+  await server.start();
+  await pipeline.untilProblem("input", /source.stream does not exist/);
+  await pipeline.until(() =>
+    server.client.rtt().then(
+      () => true,
+      () => false,
+    ),
+  );
+  await server.manager.streams.add({ name: "IN", subjects: ["in.>"] });
+  await expectFlowing(pipeline, server);
+});
+
+test("a wrong password and a refused subscription show in health, and a passwordFile mends them", async () => {
+  const users = `authorization { users: [
+    { user: gateway, password: sesame },
+    { user: deaf, password: sesame, permissions: { subscribe: { deny: ">" } } },
+    { user: idle, password: sesame, permissions: { publish: { deny: "$JS.API.CONSUMER.MSG.>" } } },
+  ] }`;
+  const [server, pipeline] = [await startNatsServer(users, { user: "gateway", pass: "sesame" }), newPipeline()];
+  await bridge(pipeline, server, { auth: { username: "gateway", password: "mistaken" } });
+  await expectProblem(pipeline, /refused the credentials/);
+  expect(JSON.stringify(await pipeline.status())).not.toMatch(/mistaken|gateway|127\.0\.0\.1/);
+  await bridge(pipeline, server, { auth: { username: "deaf", password: "sesame" } });
+  await pipeline.untilProblem("input", /refused a subscription.*permissions violation/);
+  await bridge(pipeline, server, { auth: { username: "idle", password: "sesame" } });
+  await pipeline.untilProblem("input", /refused a publish on \$JS.API.*permissions violation/);
+  const passwordFile = join(pipeline.directory, "password");
+  writeFileSync(passwordFile, "sesame\n");
+  await bridge(pipeline, server, { auth: { username: "gateway", passwordFile } });
+  await expectFlowing(pipeline, server);
+});
+
+test("an untrusted certificate shows in health, and TLS works with its authority and a token", async () => {
+  const tls = makeCertificates();
+  const settings = `authorization { token: sesame }
+    tls { cert_file: "${tls.certificateFile}", key_file: "${tls.privateKeyFile}", ca_file: "${tls.caFile}", verify: true }`;
+  const clientTls = { caFile: tls.caFile, certFile: tls.certificateFile, keyFile: tls.privateKeyFile };
+  const [server, pipeline] = [await startNatsServer(settings, { token: "sesame", tls: clientTls }), newPipeline()];
+  const config = { servers: [`tls://127.0.0.1:${server.port}`], auth: { token: "sesame" } };
+  await bridge(pipeline, server, config);
+  await expectProblem(pipeline, /certificate is not trusted.*tls.caFile/);
+  await bridge(pipeline, server, { ...config, tls });
+  await expectFlowing(pipeline, server);
+});
