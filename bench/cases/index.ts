@@ -3,6 +3,7 @@ import { channels } from "./channels.js";
 import { fleet, start, update } from "./control.js";
 import { idle } from "./idle.js";
 import { latency } from "./latency.js";
+import { mqtt } from "./mqtt.js";
 import { copy, defaultWindow, fengari, synced, tenTimes, w1 } from "./throughput.js";
 
 /** In the order of the report. */
@@ -10,6 +11,7 @@ export const CASES: readonly BenchCase[] = [
   w1,
   defaultWindow,
   copy,
+  mqtt,
   channels,
   tenTimes,
   synced,
