@@ -1,4 +1,13 @@
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
+
+/** The guest machine takes longest by far, so it starts first. */
+class GuestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    const isGuest = ({ moduleId }: TestSpecification) => Number(moduleId.endsWith("/system/service.test.ts"));
+    return (await super.sort(files)).sort((one, other) => isGuest(other) - isGuest(one));
+  }
+}
 
 const project = (name: string, testTimeout: number) => ({
   test: {
@@ -14,6 +23,7 @@ export default defineConfig({
   test: {
     // Most tests wait on other processes, so more workers than cores still pays.
     maxWorkers: 3,
+    sequence: { sequencer: GuestFirst },
     projects: [project("unit", 60_000), project("e2e", 90_000), project("system", 180_000)],
   },
 });

@@ -6,6 +6,7 @@ import type { LimitsStatus, Notice, Usage } from "../../protocol/status.js";
 import { CpuRate } from "../cpu-rate.js";
 import { cannotEnforce, limitNumbers, type Obstacle } from "../limits.js";
 import type { Log } from "../log.js";
+import { ProcMeter } from "../monitor/proc-meter.js";
 import type { ResourceGroup } from "../resource-controller.js";
 import { missingController, type Subtree } from "./delegation.js";
 import { emptyGroup, readControl, readCounters, removeGroup, writeControl, writeOptionalControl } from "./files.js";
@@ -20,6 +21,7 @@ const ENTER_GROUP = 'echo $$ > "$1/cgroup.procs" || exit 125; shift; exec "$@"';
 /** The cgroup of one run of a Pipeline, with its plugins and all that they start. */
 export class PipelineGroup implements ResourceGroup {
   private limits: ResourceLimits | undefined;
+  private fallbackMeter: ProcMeter | undefined;
   private destroyed: Promise<{ outOfMemory: boolean }> | undefined;
   private readonly cpuRate = new CpuRate(() => secondsOf(readCounters(this.directory, "cpu.stat").usage_usec));
 
@@ -53,8 +55,8 @@ export class PipelineGroup implements ResourceGroup {
     return ["/bin/sh", "-c", ENTER_GROUP, "tenon", this.directory, ...command];
   }
 
-  adopt(): void {
-    // The kernel knows who is in the group.
+  adopt(pid: number): void {
+    if (missingController(this.subtree, ["memory"])) this.fallbackMeter = new ProcMeter(pid);
   }
 
   async setLimits(limits: ResourceLimits | undefined): Promise<void> {
@@ -78,7 +80,7 @@ export class PipelineGroup implements ResourceGroup {
 
   usage(): Usage | undefined {
     const charged = readControl(this.directory, "memory.current");
-    if (charged === undefined) return undefined;
+    if (charged === undefined) return this.fallbackMeter?.usage();
     const cpu = readCounters(this.directory, "cpu.stat");
     // Cached files fill any limit sooner or later, and the kernel takes them back before it kills.
     const { active_file = 0, inactive_file = 0 } = readCounters(this.directory, "memory.stat");
@@ -112,6 +114,7 @@ export class PipelineGroup implements ResourceGroup {
 
   private async emptyAndRemove(): Promise<{ outOfMemory: boolean }> {
     this.cpuRate.stop();
+    this.fallbackMeter?.stop();
     let outOfMemory = false;
     try {
       await emptyGroup(this.directory);
