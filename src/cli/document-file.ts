@@ -11,6 +11,7 @@ export interface DocumentFile {
   readonly files: readonly string[];
   /** Each issue as `file:line:column: cause` over its line. One in a script from a file points into that file. */
   describe(issues: readonly (DocumentIssue | RuntimeIssue)[]): string;
+  locate(issue: DocumentIssue | RuntimeIssue): { file: string; line: number; column: number };
   /** What Tenon accepts in the file although Apache Tenon does not. */
   readonly notes: readonly string[];
 }

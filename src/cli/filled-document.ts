@@ -78,20 +78,28 @@ export class FilledDocument implements DocumentFile {
     return issues.map((issue) => this.describeOne(issue)).join("\n");
   }
 
+  locate(issue: DocumentIssue | RuntimeIssue): { file: string } & Position {
+    const filled = this.scripts.get(issue.path ?? "");
+    if (filled) {
+      const line = issue.scriptLine ?? 1;
+      return {
+        file: filled.file,
+        line,
+        column: Math.max(filled.script.split("\n")[line - 1]?.search(/\S/) ?? 0, 0) + 1,
+      };
+    }
+    const position = "line" in issue ? this.beforeEdits(issue) : this.positionOf(issue.path ?? "", issue.scriptLine);
+    return { file: this.path, ...position };
+  }
+
   private describeOne(issue: DocumentIssue | RuntimeIssue): string {
     // The line is shown below the message, so the message need not quote it too.
     const message = `${issue.message.replace(/; the line reads ".*"$/, "")} [${issue.code}]`;
-    const path = issue.path ?? "";
-    const filled = this.scripts.get(path);
-    if (filled) {
-      const line = issue.scriptLine ?? 1;
-      const column = Math.max(filled.script.split("\n")[line - 1]?.search(/\S/) ?? 0, 0) + 1;
-      return describeAt(filled.file, filled.script, { line, column }, message);
-    }
-    const position = "line" in issue ? this.beforeEdits(issue) : this.positionOf(path, issue.scriptLine);
-    const lacksScript = /^\/flows\/.*missing field "(process|script)"/s.test(path + message);
+    const { file, ...position } = this.locate(issue);
+    const text = this.scripts.get(issue.path ?? "")?.script ?? this.text;
+    const lacksScript = /^missing field "(process|script)" in flows/.test(message);
     const hint = lacksScript ? "\n    To take the script from a file, add --script FLOW=FILE.lua" : "";
-    return describeAt(this.path, this.text, position, message) + hint;
+    return describeAt(file, text, position, message) + hint;
   }
 
   private positionOf(path: string, scriptLine: number | undefined): Position {

@@ -3,8 +3,10 @@ import { Command, CommanderError } from "commander";
 import { UserError } from "../platform/errors.js";
 import { tenonVersion } from "../platform/installation.js";
 import { addDoctorCommand } from "./doctor.js";
+import { addPluginCommands } from "./plugin.js";
 import { addRunCommand } from "./run.js";
 import { addServeCommand, withImpliedServe } from "./serve.js";
+import { addValidateCommand } from "./validate.js";
 
 // Each command's file declares its options, and imports what does the work only when it runs.
 const program = new Command("tenon")
@@ -15,6 +17,8 @@ const program = new Command("tenon")
 
 addServeCommand(program);
 addRunCommand(program);
+addValidateCommand(program);
+addPluginCommands(program);
 addDoctorCommand(program);
 
 try {

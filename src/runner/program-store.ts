@@ -206,7 +206,7 @@ export class ProgramStore {
 }
 
 /** The tests check these packages, so no start has to. */
-async function builtInPrograms(): Promise<Program[]> {
+export async function builtInPrograms(): Promise<Program[]> {
   const root = installedPath("dist", "plugins");
   const directories = (await readdir(root)).map((name) => join(root, name));
   return Promise.all(

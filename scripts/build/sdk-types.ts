@@ -1,0 +1,24 @@
+import { existsSync, rmSync } from "node:fs";
+import { filesBelow, isOutdated } from "./outputs.js";
+
+const ENTRY = "src/sdk/index.ts";
+const OUTPUT = "dist/types";
+
+/** Writes a declaration file for the SDK and each module that it reaches. */
+export async function buildSdkTypes(): Promise<void> {
+  const declared = existsSync(OUTPUT) ? filesBelow(OUTPUT) : [];
+  const sources = declared.map((path) => path.replace(OUTPUT, "src").replace(/\.d\.ts$/, ".ts"));
+  if (sources.every(existsSync) && !isOutdated(`${OUTPUT}/sdk/index.d.ts`, [ENTRY, ...sources])) return;
+
+  const { default: ts } = await import("typescript");
+  const { config } = ts.readConfigFile("tsconfig.json", (path) => ts.sys.readFile(path)) as { config: unknown };
+  const { options } = ts.parseJsonConfigFileContent(config, ts.sys, ".");
+  const declarationsOnly = { noEmit: false, noCheck: true, declaration: true, emitDeclarationOnly: true };
+  rmSync(OUTPUT, { recursive: true, force: true });
+  const { emitSkipped, diagnostics } = ts
+    .createProgram([ENTRY], { ...options, ...declarationsOnly, rootDir: "src", outDir: OUTPUT })
+    .emit();
+  if (!emitSkipped) return;
+  rmSync(OUTPUT, { recursive: true, force: true });
+  throw new Error(ts.formatDiagnostics(diagnostics, ts.createCompilerHost(options)));
+}
