@@ -97,7 +97,7 @@ export function sourceSuite(name: string, newPipeline: () => TestPipeline, start
       const { upstream, pipeline, document, expectAll } = await setUp();
       await upstream.down();
       await pipeline.put(...document());
-      await pipeline.untilProblem("input");
+      await pipeline.untilInstance("input", ({ health, lastError }) => health?.ok === false || lastError);
       await upstream.up();
       await pipeline.untilHealthy("input");
       await upstream.offer(numbered(10));

@@ -1,0 +1,78 @@
+import { once } from "node:events";
+import { Agent, createServer, request } from "node:http";
+import { buffer, text } from "node:stream/consumers";
+import { setTimeout } from "node:timers/promises";
+import { onTestFinished } from "vitest";
+import { peerSinkSuite } from "../../support/conformance/sink-suite.js";
+import { sourceSuite } from "../../support/conformance/source-suite.js";
+import { instanceOf } from "../../support/documents.js";
+import { freePort } from "../../support/peers/free-port.js";
+import { startRelay } from "../../support/peers/relay.js";
+import { sharedRunner } from "../../support/shared-runner.js";
+
+const HTTP = "tenon.builtin.http@1.0.0";
+const newPipeline = sharedRunner();
+
+/** A client that posts each body until it gets a final answer, with more connections than the Flow has places. */
+function patientSender(port: number) {
+  const agent = new Agent({ keepAlive: true, maxSockets: 120 });
+  const answers: { status: number; text: string }[] = [];
+  let isOver = false;
+  onTestFinished(() => ((isOver = true), agent.destroy()));
+  const post = (body) =>
+    new Promise((resolve, reject) => {
+      request({ host: "127.0.0.1", port, method: "POST", agent }, resolve).on("error", reject).end(body);
+    }).then(async (response) => ({ status: response.statusCode, text: await text(response) }));
+  async function send(body) {
+    for (; !isOver; await setTimeout(200)) {
+      const answer = await post(body).catch(() => undefined);
+      if (answer && answer.status !== 503) return answers.push(answer);
+    }
+  }
+  return { answers, send };
+}
+
+sourceSuite("HTTP", newPipeline, async () => {
+  const port = await freePort();
+  const relay = await startRelay(port);
+  const { answers, send } = patientSender(relay.port);
+  // A listener's way of being down at start is a port that is taken. Once the Source has it, this one fails to listen.
+  const squatter = createServer().on("error", () => {});
+  onTestFinished(() => void squatter.close());
+  return {
+    instance: instanceOf(HTTP, { source: { port } }),
+    body: "event.payload.body",
+    offer: (bodies) => bodies.forEach(send),
+    acknowledged: () => answers.length,
+    rejections: () => answers.filter(({ status }) => status >= 400).map((answer) => answer.text),
+    down: () => (relay.down(), squatter.listen(port, "127.0.0.1")),
+    up: () => (squatter.close(), relay.up()),
+  };
+});
+
+peerSinkSuite("HTTP", newPipeline, async () => {
+  const bodies: Buffer[] = [];
+  let status = 200;
+  const server = createServer(async (incoming, response) => {
+    const body = await buffer(incoming).catch(() => undefined);
+    response.statusCode = !body || `${body}` === "poison" ? 400 : status;
+    if (response.statusCode === 200) bodies.push(body);
+    response.end();
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  const relay = await startRelay(server.address().port);
+  return {
+    instance: instanceOf(HTTP, { sink: { url: `http://127.0.0.1:${relay.port}/` } }),
+    fill: "out:setBody(body)",
+    poison: { spoil: "", refusal: /400/ },
+    received: () => bodies,
+    hold: () => (relay.hold(), relay.release),
+    down: relay.down,
+    up: relay.up,
+    turnAway() {
+      status = 503;
+      return () => (status = 200);
+    },
+  };
+});
