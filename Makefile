@@ -33,6 +33,7 @@ chaos: build ## Kill, pause and update a loaded Pipeline, then account for every
 
 lint: $(INSTALLED) ## Check types, lint rules and formatting
 	$(BIN)/tsc
+	$(BIN)/tsc --project src/dashboard
 	$(BIN)/eslint .
 	$(BIN)/prettier --check --log-level warn .
 

@@ -1,10 +1,14 @@
 // Builds dist/. Types are checked by `make lint`, not here.
+import { buildDashboard } from "./build/dashboard.js";
 import { buildPrograms } from "./build/programs.js";
 import { buildSdkTypes } from "./build/sdk-types.js";
 import { buildSources } from "./build/sources.js";
+import { buildTemplates } from "./build/templates.js";
 import { buildValidators } from "./build/validators.js";
 
 await buildSources();
 await buildPrograms();
 await buildValidators();
 await buildSdkTypes();
+await buildDashboard();
+buildTemplates();

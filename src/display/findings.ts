@@ -1,4 +1,5 @@
 // What a Pipeline's status means, in plain words: the same for `tenon status`, `tenon top` and the dashboard.
+import type { HealthReply } from "../protocol/api-replies.js";
 import type { Failure, InstanceStatus, Notice, PipelineStatus, RuntimeIssue } from "../protocol/status.js";
 import { counted, formatBytes, formatDuration } from "./quantities.js";
 import { commandFor } from "./safe-text.js";
@@ -17,7 +18,8 @@ export type Condition = "failing" | "warning" | "changing" | "healthy";
 
 const CONDITIONS: readonly Condition[] = ["failing", "warning", "changing", "healthy"];
 const SEVERITIES: readonly Finding["severity"][] = ["error", "warning", "note"];
-const NEAR_LIMIT = 0.9;
+/** The share of a limit from which its use stands out. */
+export const NEAR_LIMIT = 0.9;
 
 const TITLES = new Map([
   ["resource_limits_apply_failed", "Its limits cannot be enforced"],
@@ -53,12 +55,23 @@ export function findingsOf(status: PipelineStatus, now = Date.now()): Finding[] 
   return findings.sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
 }
 
+/** The warnings that are about the Runner itself. */
+export function runnerFindings({ warnings }: HealthReply): Finding[] {
+  return warnings
+    .filter(({ pipelineId }) => pipelineId === undefined)
+    .map((warning) => noticeFinding("warning", warning));
+}
+
 export function conditionOf(status: PipelineStatus): Condition {
   const gravest = findingsOf(status)[0]?.severity;
   if (gravest === "error" || status.state === "unready" || status.state === "restart-backoff") return "failing";
   if (gravest === "warning") return "warning";
   const settled = status.state === "running" && status.pluginInstances.every(({ state }) => state === "running");
   return settled ? "healthy" : "changing";
+}
+
+export function needsAttention(status: PipelineStatus): boolean {
+  return ["failing", "warning"].includes(conditionOf(status));
 }
 
 export function instanceCondition({ state, health, deadLetters }: InstanceStatus): Condition {

@@ -45,6 +45,18 @@ export function formatClock(unixMillis: number): string {
   return new Date(unixMillis).toTimeString().slice(0, 8);
 }
 
+/** The local date and time: `2026-03-01 14:03:09`. */
+export function formatDateTime(unixMillis: number): string {
+  const shifted = new Date(unixMillis - new Date(unixMillis).getTimezoneOffset() * 60_000);
+  return shifted.toISOString().slice(0, 19).replace("T", " ");
+}
+
+/** The time of day, with its date unless that is today's. */
+export function formatMoment(unixMillis: number): string {
+  const isToday = new Date(unixMillis).toDateString() === new Date().toDateString();
+  return isToday ? formatClock(unixMillis) : formatDateTime(unixMillis);
+}
+
 /** Enough of an ETag to tell two versions apart. It is how `sha256sum` of the saved bytes begins. */
 export function shortVersion(etag: string): string {
   return etag.replaceAll('"', "").slice(0, 8);

@@ -6,7 +6,10 @@ const SHORT_ESCAPES: Readonly<Record<string, string>> = { "\n": "\\n", "\r": "\\
 
 /** The text on one line, with whatever a terminal would act on written as an escape. JSON stays valid JSON. */
 export function safe(text: string): string {
-  return text.replace(UNSAFE, (mark) => SHORT_ESCAPES[mark] ?? `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return text.replace(
+    UNSAFE,
+    (mark) => SHORT_ESCAPES[mark] ?? `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
 }
 
 /** As `safe`, but line ends and tabs stay. */
@@ -16,7 +19,7 @@ export function safeLines(text: string): string {
 
 /** The text as one word of a command that the user may paste into a shell. */
 export function shellWord(text: string): string {
-  return /^[\w@%+:,./-]+$/.test(text) ? text : `'${safe(text).replaceAll("'", `'\\''`)}'`;
+  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${safe(text).replaceAll("'", `'\\''`)}'`;
 }
 
 /** A command about one Pipeline, to paste into a shell: `tenon logs 'my pipeline' -f`. */

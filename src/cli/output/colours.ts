@@ -11,13 +11,18 @@ export type Colours = Readonly<Record<keyof typeof CODES, (text: string) => stri
 
 /** Styles for text that goes to `stream`. They do nothing unless it is a terminal, and `NO_COLOR` is unset. */
 export function coloursFor(stream: NodeJS.WriteStream): Colours {
-  const enabled = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== "dumb";
+  return palette(stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== "dumb");
+}
+
+function palette(enabled: boolean): Colours {
   const styles = Object.entries(CODES).map(([name, [on, off]]) => [
     name,
     (text: string) => (enabled && text !== "" ? `\x1b[${on}m${text}\x1b[${off}m` : text),
   ]);
   return Object.fromEntries(styles) as Colours;
 }
+
+export const NO_COLOURS = palette(false);
 
 /** For standard output. */
 export const colours = coloursFor(process.stdout);

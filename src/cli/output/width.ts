@@ -27,3 +27,17 @@ export function clip(text: string, width: number): string {
     return used < width ? piece : "…";
   });
 }
+
+/** Breaks a line at spaces, keeping its indentation. A word wider than `width` stays whole. */
+export function wrap(line: string, width: number): string[] {
+  if (widthOf(line) <= width) return [line];
+  const margin = /^ */.exec(line)![0];
+  const [first, ...words] = line.slice(margin.length).split(" ");
+  const lines = [margin + first!];
+  for (const word of words) {
+    const longer = `${lines.at(-1)} ${word}`;
+    if (widthOf(longer) <= width) lines[lines.length - 1] = longer;
+    else lines.push(margin + word);
+  }
+  return lines;
+}

@@ -1,0 +1,19 @@
+import { build } from "esbuild";
+import { copyFileSync, readFileSync } from "node:fs";
+
+/** Bundles the dashboard into the few files that the Runner serves at /ui/. */
+export async function buildDashboard(): Promise<void> {
+  const licence = readFileSync("node_modules/preact/LICENSE", "utf8");
+  await build({
+    entryPoints: [
+      { in: "src/dashboard/main.tsx", out: "dashboard" },
+      { in: "src/dashboard/styles/index.css", out: "dashboard" },
+    ],
+    outdir: "dist/dashboard",
+    bundle: true,
+    minify: true,
+    format: "esm",
+    footer: { js: `/*! This file includes Preact.\n${licence}*/` },
+  });
+  for (const file of ["index.html", "icon.svg"]) copyFileSync(`src/dashboard/${file}`, `dist/dashboard/${file}`);
+}

@@ -1,0 +1,54 @@
+// What the commands against a Runner ask about its Pipelines.
+import { isApiError } from "../../client/errors.js";
+import { route, type Request, type RunnerClient } from "../../client/runner-client.js";
+import type { Reading } from "../../display/rates.js";
+import { UserError } from "../../platform/errors.js";
+import type { PipelineStatus, PipelineSummary } from "../../protocol/status.js";
+import { safe } from "../output/text.js";
+
+const MAX_NAMES_LISTED = 10;
+
+export const quoted = (name: string): string => safe(JSON.stringify(name));
+
+export function isNotFound(error: unknown): boolean {
+  return isApiError(error, "pipeline_not_found", "tenon_document_not_found");
+}
+
+export async function readPipelines(client: RunnerClient, request?: Request): Promise<Reading> {
+  const { pipelines } = await client.json<{ pipelines: PipelineStatus[] }>("GET", "/pipelines?detail=true", request);
+  return { at: performance.now(), pipelines };
+}
+
+export async function readStatus(client: RunnerClient, id: string): Promise<PipelineStatus> {
+  try {
+    return await client.json<PipelineStatus>("GET", route`/pipelines/${id}`);
+  } catch (error) {
+    throw isNotFound(error) || id === "" ? await unknownPipeline(client, id) : error;
+  }
+}
+
+export async function unknownPipeline(client: RunnerClient, id: string): Promise<UserError> {
+  const { pipelines } = await client.json<{ pipelines: PipelineSummary[] }>("GET", "/pipelines");
+  const known =
+    pipelines.length === 0 ? "It has none yet; `tenon apply FILE` makes one" : `It has ${listIds(pipelines)}`;
+  return new UserError(`the Runner at ${client.address} has no Pipeline ${quoted(id)}.\n${known}.`);
+}
+
+/** Refuses a name that is not among a running Pipeline's Flows or instances, where it would match nothing in silence. */
+export function requireMember(kind: string, name: string | undefined, members: readonly { id: string }[]): void {
+  if (name === undefined || members.length === 0 || members.some(({ id }) => id === name)) return;
+  throw new UserError(`the Pipeline has no ${kind} ${quoted(name)}. It has ${listIds(members)}.`);
+}
+
+/** `?a=1&b=2`, of the values that are given. */
+export function query(values: Record<string, string | number | boolean | undefined>): string {
+  const pairs = Object.entries(values).flatMap(([name, value]) =>
+    value === undefined ? [] : name + route`=${String(value)}`,
+  );
+  return pairs.length === 0 ? "" : `?${pairs.join("&")}`;
+}
+
+function listIds(all: readonly { id: string }[]): string {
+  const listed = all.slice(0, MAX_NAMES_LISTED).map(({ id }) => quoted(id));
+  return listed.join(", ") + (all.length > listed.length ? ` and ${all.length - listed.length} more` : "");
+}

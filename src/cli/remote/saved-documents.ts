@@ -1,0 +1,50 @@
+import { isApiError } from "../../client/errors.js";
+import { route, type Reply, type RunnerClient } from "../../client/runner-client.js";
+import { commandFor } from "../../display/safe-text.js";
+import { UserError } from "../../platform/errors.js";
+import { connect, type ConnectionOptions } from "../connection.js";
+import { remark, writeOutput } from "../output/streaming.js";
+import { safeLines } from "../output/text.js";
+import { isNotFound, query, quoted, unknownPipeline } from "./pipelines.js";
+
+export interface DeleteOptions extends ConnectionOptions {
+  readonly purge?: boolean;
+}
+
+export async function findSaved(client: RunnerClient, id: string): Promise<Reply | undefined> {
+  try {
+    return await client.send("GET", route`/documents/${id}`);
+  } catch (error) {
+    if (isNotFound(error)) return undefined;
+    throw error;
+  }
+}
+
+export async function printDocument(id: string, options: ConnectionOptions): Promise<void> {
+  const client = await connect(options);
+  const saved = await findSaved(client, id);
+  if (!saved) throw await unknownPipeline(client, id);
+  // A comment can hold anything. A file or a pipe gets the exact bytes.
+  await writeOutput(process.stdout.isTTY ? safeLines(saved.body.toString()).replace(/\n?$/, "\n") : saved.body);
+}
+
+export async function deleteDocument(id: string, options: DeleteOptions): Promise<void> {
+  const client = await connect(options);
+  const etag = (await findSaved(client, id))?.headers.etag;
+  if (etag === undefined && !options.purge) throw await unknownPipeline(client, id);
+  try {
+    const path = route`/documents/${id}` + query({ purge: options.purge });
+    await client.send("DELETE", path, { headers: etag ? { "if-match": etag } : {}, silenceLimitMs: 0 });
+  } catch (error) {
+    if (!isApiError(error, "precondition_failed", "precondition_required")) throw error;
+    throw new UserError(
+      `somebody else saved ${quoted(id)} just now, so it was not deleted.\nSee what they saved with: ${commandFor("get", id)}`,
+    );
+  }
+  if (etag === undefined) console.log(`There is no Document ${quoted(id)}. Any data that it had left is removed.`);
+  else if (options.purge) console.log(`Deleted ${quoted(id)} and its instances' data.`);
+  else {
+    console.log(`Deleted ${quoted(id)}.`);
+    remark(`Its read positions and dead letters are kept. To remove them too: ${commandFor("delete", id, "--purge")}`);
+  }
+}

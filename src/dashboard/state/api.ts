@@ -1,0 +1,38 @@
+// The dashboard only ever reads. Its URLs are relative, so it also works under a proxy's prefix.
+import type { ErrorReply } from "../../protocol/api-replies.js";
+import { EventStreamParser, type ServerEvent } from "../../protocol/event-stream.js";
+
+const REPLY_LIMIT_MS = 8000;
+
+/** The Runner, or a proxy in front of it, answered with a failure. */
+export class RefusedError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export async function getJson<Body>(path: string, token: string | undefined): Promise<Body> {
+  return (await get(path, token, AbortSignal.timeout(REPLY_LIMIT_MS))).json() as Promise<Body>;
+}
+
+/** Gives the events in the batches in which they arrive. */
+export async function* getEvents(
+  path: string,
+  token: string | undefined,
+  signal: AbortSignal,
+): AsyncGenerator<ServerEvent[]> {
+  const reader = (await get(path, token, signal)).body!.pipeThrough(new TextDecoderStream()).getReader();
+  const parser = new EventStreamParser();
+  for (let part = await reader.read(); !part.done; part = await reader.read()) yield parser.push(part.value);
+}
+
+async function get(path: string, token: string | undefined, signal: AbortSignal): Promise<Response> {
+  const headers: HeadersInit = token === undefined ? {} : { authorization: `Bearer ${token}` };
+  const response = await fetch(`../${path}`, { headers, signal, cache: "no-store" });
+  if (response.ok) return response;
+  const reply = (await response.json().catch(() => undefined)) as Partial<ErrorReply> | undefined;
+  throw new RefusedError(response.status, reply?.error?.message ?? `the answer was HTTP ${response.status}`);
+}

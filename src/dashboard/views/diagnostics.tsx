@@ -1,0 +1,89 @@
+import { Fragment, type JSX } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { originOf, textOf } from "../../display/diagnostics.js";
+import { counted, formatMoment } from "../../display/quantities.js";
+import { commandFor, safe, safeLines } from "../../display/safe-text.js";
+import { Icon } from "../parts/icon.js";
+import { TokenForm } from "../parts/token-form.js";
+import { useDiagnostics, type DiagnosticLine, type DiagnosticsView } from "../state/diagnostics.js";
+import type { Access } from "../state/preferences.js";
+
+export function Diagnostics({ pipelineId, access }: { pipelineId: string; access: Access }): JSX.Element {
+  const view = useDiagnostics(pipelineId, access.token);
+  return (
+    <section>
+      <h2>
+        Diagnostics <small>script errors, print, and what plugins write</small>
+      </h2>
+      {view.state === "forbidden" ? (
+        <div class="card locked">
+          <Icon name="lock" />
+          <p>Diagnostics can hold the contents of records, so they need the administrator's token.</p>
+          <TokenForm access={access} label="Administrator's token" />
+        </div>
+      ) : view.state === "unreachable" ? (
+        <p class="card nothing">
+          A browser cannot put this name in a URL. On the host: <code>{commandFor("logs", pipelineId, "-f")}</code>
+        </p>
+      ) : (
+        <Log view={view} />
+      )}
+    </section>
+  );
+}
+
+function Log({ view }: { view: DiagnosticsView }): JSX.Element {
+  const [filter, setFilter] = useState("");
+  const [frozen, setFrozen] = useState<readonly DiagnosticLine[]>();
+  const all = frozen ?? view.lines;
+  const lines = all.filter(({ diagnostic }) =>
+    `${originOf(diagnostic)} ${diagnostic.text}`.toLowerCase().includes(filter.toLowerCase()),
+  );
+
+  // It follows the newest line, unless the reader has scrolled up.
+  const log = useRef<HTMLDivElement>(null);
+  const isAtEnd = useRef(true);
+  useLayoutEffect(() => {
+    if (isAtEnd.current) log.current!.scrollTop = log.current!.scrollHeight;
+  }, [all, filter]);
+  function noteScroll({ currentTarget }: JSX.TargetedEvent<HTMLElement>): void {
+    isAtEnd.current = currentTarget.scrollHeight - currentTarget.scrollTop - currentTarget.clientHeight < 24;
+  }
+
+  const [label, tone] = frozen
+    ? ["Paused", "warning"]
+    : view.state === "live"
+      ? ["Following", "healthy"]
+      : ["Connecting", "changing"];
+  const emptiness = all.length > 0 ? "No line matches." : view.state === "live" ? "Nothing has been printed yet." : "";
+  return (
+    <div class="card diagnostics">
+      <div class="toolbar">
+        <label class="filter">
+          <Icon name="search" />
+          <input
+            type="search"
+            aria-label="Filter lines"
+            placeholder="Filter lines"
+            value={filter}
+            onInput={({ currentTarget }) => setFilter(currentTarget.value)}
+          />
+        </label>
+        <span class={`connection ${tone}`}>{label}</span>
+        <button onClick={() => setFrozen(frozen ? undefined : view.lines)}>{frozen ? "Resume" : "Pause"}</button>
+      </div>
+      <div ref={log} class="log" role="log" aria-live="off" aria-label="Diagnostics" tabIndex={0} onScroll={noteScroll}>
+        {lines.length === 0 && <p class="nothing">{emptiness}</p>}
+        {lines.map(({ diagnostic, missed }) => (
+          <Fragment key={diagnostic.sequence}>
+            {missed > 0 && <p class="missed">{counted(missed, "line")} left out: they came too fast</p>}
+            <p class={diagnostic.stream}>
+              <time>{formatMoment(diagnostic.observedAtUnixMillis)}</time>{" "}
+              <bdi class="origin">{safe(originOf(diagnostic))}</bdi> <samp>{safeLines(textOf(diagnostic))}</samp>
+            </p>
+          </Fragment>
+        ))}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,87 @@
+import type { JSX } from "preact";
+import { instanceCondition } from "../../display/findings.js";
+import { counted, formatCount, formatRate } from "../../display/quantities.js";
+import type { Rates } from "../../display/rates.js";
+import { safe } from "../../display/safe-text.js";
+import type { FlowStatus, InstanceStatus } from "../../protocol/status.js";
+import { Name, StatePill } from "../parts/labels.js";
+
+interface FlowDiagramProps {
+  readonly flow: FlowStatus;
+  readonly instances: readonly InstanceStatus[];
+  readonly rates: Rates | undefined;
+}
+
+/** Source → Flow → Sinks. It is laid out by CSS, across on a wide screen and downwards on a phone. */
+export function FlowDiagram({ flow, instances, rates }: FlowDiagramProps): JSX.Element {
+  const named = (id: string): InstanceStatus | undefined => instances.find((instance) => instance.id === id);
+  const counts = [
+    ["OK", flow.ok, false],
+    ["Pending", flow.pending, false],
+    ["Retried", flow.retry, flow.retry > 0],
+    ["Errors", flow.error, flow.error > 0],
+  ] as const;
+  return (
+    <div class="card diagram" role="group" aria-label={`Flow ${safe(flow.id)}`}>
+      <InstanceNode kind="Source" id={flow.source} instance={named(flow.source)} />
+      <Link measure="input" rate={rates?.input} total={`${formatCount(flow.input)} in`} />
+      <div class="node flow">
+        <p class="kind">Flow · {counted(flow.channels, "channel")}</p>
+        <h3>
+          <Name>{flow.id}</Name>
+        </h3>
+        <dl>
+          {counts.map(([label, count, isAlarming]) => (
+            <div key={label}>
+              <dt>{label}</dt>
+              <dd class={isAlarming ? "alarming" : undefined}>{formatCount(count)}</dd>
+            </div>
+          ))}
+        </dl>
+      </div>
+      <Link measure="emitted" rate={rates?.emitted} total={`${formatCount(flow.emitted)} out`} />
+      <ul class="sinks">
+        {flow.sinks.map((id) => (
+          <li key={id}>
+            <InstanceNode kind="Sink" id={id} instance={named(id)} />
+          </li>
+        ))}
+      </ul>
+    </div>
+  );
+}
+
+function Link({ measure, rate, total }: { measure: keyof Rates; rate?: number; total: string }): JSX.Element {
+  return (
+    <div class={`link series ${measure}${rate ? " moving" : ""}`}>
+      <b>
+        {formatRate(rate)} <small>/s</small>
+      </b>
+      <span class="wire" />
+      <small>{total}</small>
+    </div>
+  );
+}
+
+function InstanceNode({ kind, id, instance }: { kind: string; id: string; instance?: InstanceStatus }): JSX.Element {
+  const condition = instance ? instanceCondition(instance) : "changing";
+  const facts = instance && [
+    instance.pid !== undefined && `pid ${instance.pid}`,
+    instance.restarts > 0 && counted(instance.restarts, "restart"),
+    instance.deadLetters > 0 && counted(instance.deadLetters, "dead letter"),
+    instance.dropped > 0 && `${formatCount(instance.dropped)} dropped`,
+  ];
+  return (
+    <div class={`node ${condition}`}>
+      <p class="kind">
+        {kind} <StatePill state={instance?.state ?? "starting"} condition={condition} />
+      </p>
+      <h3>
+        <Name>{id}</Name>
+      </h3>
+      {instance && <p class="program">{`${instance.programName}@${instance.exactVersion}`}</p>}
+      <p class="aside">{facts?.filter(Boolean).join(" · ")}</p>
+      {instance?.health?.ok === false && <p class="health">{safe(instance.health.message)}</p>}
+    </div>
+  );
+}

@@ -1,0 +1,134 @@
+import type { DescMessage } from "@bufbuild/protobuf";
+import type { JsonNode } from "../../document/json-node.js";
+import { quoted, suggestion } from "../../document/wording.js";
+import { loadLuaEngine } from "../../lua/load-engine.js";
+import type { LuaEngine } from "../../lua/script-vm.js";
+import type { FlowSpec, LuaSettings, PipelineSpec } from "../../protocol/pipeline-spec.js";
+import type { ChannelDefinition } from "../channel/script.js";
+import { channelDefinition } from "../flow-definition.js";
+import { differencesOf, type Difference } from "./differences.js";
+import { notationOf } from "./notation.js";
+import { encodePayload, payloadSchema } from "./read-payload.js";
+import { itemsOf, Mistake, type ScriptTest, type Step } from "./test-file.js";
+import { RunawayError, VirtualChannel, type Observations } from "./virtual-channel.js";
+
+/** The first step that went wrong. Later ones would only echo it. */
+export interface TestFailure {
+  readonly stepIndex: number;
+  readonly scriptFailure?: Observations["failures"][number];
+  readonly problem?: string;
+  readonly differences?: readonly Difference[];
+  /** What the script printed during that step. */
+  readonly prints?: readonly string[];
+}
+
+/** Runs tests against one Flow's script. */
+export class FlowTester {
+  private readonly source: DescMessage;
+  private readonly sinks: ReadonlyMap<string, DescMessage>;
+
+  private constructor(
+    private readonly engine: LuaEngine,
+    private readonly definition: ChannelDefinition,
+  ) {
+    this.source = payloadSchema(definition.sourceDescriptor, "SourceRecordPayload");
+    this.sinks = new Map(
+      definition.sinks.map((sink) => [sink.instanceId, payloadSchema(sink.descriptor, "SinkRecordPayload")]),
+    );
+  }
+
+  static async create(spec: PipelineSpec, flow: FlowSpec, lua: LuaSettings): Promise<FlowTester> {
+    return new FlowTester(await loadLuaEngine(lua), channelDefinition(spec, flow));
+  }
+
+  /** Undefined if the test passes. Throws `Mistake` for a payload that does not fit its contract. */
+  run({ steps, startUnixMillis }: ScriptTest): TestFailure | undefined {
+    const channel = new VirtualChannel(this.engine, this.definition, startUnixMillis);
+    let stepIndex = 0;
+    try {
+      const scriptFailure = channel.start();
+      if (scriptFailure) return { stepIndex, scriptFailure };
+      for (const step of steps) {
+        for (const payload of step.send) channel.send(encodePayload(this.source, payload));
+        const failure = this.judge(step, channel.advance(step.advanceMs));
+        if (failure) return { stepIndex, ...failure };
+        stepIndex++;
+      }
+      return channel.unreadRecords === 0 ? undefined : { stepIndex: stepIndex - 1, problem: this.describeStall() };
+    } catch (error) {
+      if (error instanceof RunawayError) return { stepIndex, problem: error.message };
+      throw error;
+    } finally {
+      channel.close();
+    }
+  }
+
+  private judge(step: Step, seen: Observations): Omit<TestFailure, "stepIndex"> | undefined {
+    const { error } = step;
+    const { failures, prints } = seen;
+    const scriptFailure = failures.find(
+      ({ code, message }) => error === undefined || !`${message} ${code}`.includes(error),
+    );
+    if (scriptFailure) {
+      const problem = error === undefined ? undefined : `the error was to contain ${quoted(error)}`;
+      return { scriptFailure, problem, prints };
+    }
+    const results = seen.results.toSorted((a, b) => a.record - b.record).map(({ status }) => status);
+    const differences = [
+      ...(error !== undefined && failures.length === 0 ? differencesOf("error", quoted(error), undefined) : []),
+      ...[...this.expectedOutputs(step.outputs)].flatMap(([sinkId, nodes]) => this.compareOutputs(sinkId, nodes, seen)),
+      ...compareLists("results", step.results, results),
+      ...compareLists("prints", step.prints, prints),
+    ];
+    const waits = results.length < (step.results?.length ?? 0);
+    const problem = waits ? "a record gets its result only at an emit; to filter one out, call emit()" : undefined;
+    return differences.length > 0 ? { differences, problem, prints } : undefined;
+  }
+
+  /** For every Sink. */
+  private expectedOutputs(outputs: JsonNode | undefined): Map<string, JsonNode[]> {
+    const names = [...this.sinks.keys()];
+    const expected = new Map<string, JsonNode[]>(names.map((name) => [name, []]));
+    if (outputs?.kind === "object") {
+      for (const [name, list] of outputs.members) {
+        if (!expected.has(name))
+          throw new Mistake(list, `no Sink ${quoted(name)}; ${suggestion(name, names, "Sinks")}`);
+        expected.set(name, itemsOf(list));
+      }
+    } else if (outputs && itemsOf(outputs).length > 0) {
+      const byName = names.map((name) => `${quoted(name)}: [...]`).join(", ");
+      if (names.length > 1) throw new Mistake(outputs, `the Flow has several Sinks, so write {${byName}}`);
+      expected.set(names[0]!, itemsOf(outputs));
+    }
+    return expected;
+  }
+
+  private compareOutputs(sinkId: string, expected: readonly JsonNode[], { outputs }: Observations): Difference[] {
+    const schema = this.sinks.get(sinkId)!;
+    const actual = outputs.filter((output) => output.sinkId === sinkId);
+    return Array.from({ length: Math.max(expected.length, actual.length) }, (_, index) => {
+      const [node, output] = [expected[index], actual[index]];
+      return differencesOf(
+        `output ${index + 1} to ${quoted(sinkId)}`,
+        node && notationOf(schema, encodePayload(schema, node), node),
+        output && notationOf(schema, output.payload, node),
+      );
+    }).flat();
+  }
+
+  private describeStall(): string {
+    return (
+      `records are left unread, behind ${this.definition.maxPendingRecords} that wait for an emit (maxPendingRecords). ` +
+      "A filter must call emit(); a script that holds records needs a larger window"
+    );
+  }
+}
+
+function compareLists(
+  subject: string,
+  expected: readonly string[] | undefined,
+  actual: readonly string[],
+): Difference[] {
+  const notation = (list: readonly string[]): string[] => list.map((item) => JSON.stringify(item));
+  return expected === undefined ? [] : differencesOf(subject, notation(expected), notation(actual));
+}
