@@ -1,0 +1,74 @@
+import * as fs from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { readFailure, writeFailure } from "../../../../src/plugins/file/file-errors.js";
+import { FileSink } from "../../../../src/plugins/file/sink.js";
+import { PayloadWriter } from "../../../../src/sdk/index.js";
+import { scratchDirectory } from "../../../support/scratch.js";
+
+function start(path = "out.txt") {
+  const workingDirectory = scratchDirectory();
+  const health = { problem: undefined };
+  const reportProblem = (problem) => (health.problem = problem);
+  const sink = new FileSink({ config: { sink: { path } }, workingDirectory, reportProblem } as never);
+  onTestFinished(() => sink.close());
+  const encode = (line: string) => (line ? new PayloadWriter().string(1, line).finish() : new Uint8Array());
+  return {
+    health,
+    at: (name: string) => join(workingDirectory, name),
+    write: async (...lines: string[]) => sink.write({ records: lines.map(encode) } as never),
+    read: (name = path) => fs.readFileSync(join(workingDirectory, name), "utf8"),
+  };
+}
+
+test("appends short, empty and long lines of overlapping batches in order", async () => {
+  const { write, read } = start();
+  const long = "x".repeat(600_000);
+  await Promise.all([write("a", ""), write(long), write("b")]);
+  expect(read()).toBe(`a\n\n${long}\nb\n`);
+});
+
+test("never joins a line to an unterminated one, whenever that was written", async () => {
+  const { at, write, read } = start();
+  fs.appendFileSync(at("out.txt"), "before");
+  await write("a");
+  fs.appendFileSync(at("out.txt"), "between");
+  await write("b");
+  fs.appendFileSync(at("out.txt"), "whole\n");
+  await write("c");
+  expect(read()).toBe("before\na\nbetween\nb\nwhole\nc\n");
+});
+
+test("follows renaming, truncation and removal", async () => {
+  const { at, write, read } = start();
+  const first = write("a");
+  fs.renameSync(at("out.txt"), at("out.txt.1"));
+  await Promise.all([first, write("b")]);
+  expect([read("out.txt.1"), read()]).toEqual(["a\n", "b\n"]);
+  fs.truncateSync(at("out.txt"));
+  await write("c");
+  expect(read()).toBe("c\n");
+  fs.rmSync(at("out.txt"));
+  await write("d");
+  expect(read()).toBe("d\n");
+});
+
+test("reports a missing folder from the start, and works once it exists", async () => {
+  const { at, health, write, read } = start("later/out.txt");
+  expect(health.problem).toMatch(/folder does not exist/);
+  await expect(write("a")).rejects.toThrow(/folder does not exist/);
+  fs.mkdirSync(at("later"));
+  await write("a");
+  expect([read(), health.problem]).toEqual(["a\n", undefined]);
+});
+
+test("writes to a device, which cannot be synced", async () => {
+  await expect(start("/dev/null").write("a")).resolves.toBeUndefined();
+});
+
+test("a permission error names the mend under systemd, and no error quotes the path", () => {
+  const error = (code: string) => Object.assign(new Error(`${code}: cause, open '/secret'`), { code });
+  expect(readFailure(error("EACCES")).message).toMatch(/systemctl edit tenon.*SupplementaryGroups=/);
+  expect(writeFailure(error("EROFS")).message).toMatch(/systemctl edit tenon.*ReadWritePaths=/);
+  expect(writeFailure(error("EIO")).message).toMatch(/EIO: cause$/);
+});
