@@ -12,6 +12,7 @@ import { rotatedSince, siblingsOf } from "./rotated-files.js";
 const MAX_OPEN_FILES = 64;
 /** How long a rotated file is watched for a writer that has not reopened the path yet. */
 const LINGER_MS = 60_000;
+const ROTATION_MS = 1000;
 
 export class FileSeries {
   files: InputFile[] = [];
@@ -19,13 +20,18 @@ export class FileSeries {
   hasChanged = true;
   private knownUntilMs = Date.now();
   private wasFull = false;
-  private wasAbsent = false;
+  private absentSinceMs: number | undefined;
   private readonly lastActivity = new WeakMap<InputFile, { bytesRead: number; atMs: number }>();
 
   constructor(
     private readonly settings: InputSettings,
     private readonly reportGap: (cause: string) => void,
   ) {}
+
+  /** Whether there is no file at the path, and that is not just the middle of a rotation. */
+  get isMissing(): boolean {
+    return this.files.length === 0 || performance.now() - (this.absentSinceMs ?? Infinity) > ROTATION_MS;
+  }
 
   /** Reopens the files of a checkpoint, under whatever names they have now. */
   restore({ files, knownUntilMs }: Checkpoint): void {
@@ -47,8 +53,8 @@ export class FileSeries {
     }
     const current = statSync(this.settings.path, { bigint: true, throwIfNoEntry: false });
     // While the path is empty, its folder is listed once and not at every look.
-    if (current ? !this.has(String(current.ino)) : !this.wasAbsent) this.openNewerFiles();
-    this.wasAbsent = !current;
+    if (current ? !this.has(String(current.ino)) : this.absentSinceMs === undefined) this.openNewerFiles();
+    this.absentSinceMs = current ? undefined : (this.absentSinceMs ?? performance.now());
     let newerHasContent = false;
     for (let index = this.files.length - 2; index >= 0; index--) {
       newerHasContent ||= this.files[index + 1]!.size > 0;

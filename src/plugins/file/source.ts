@@ -137,7 +137,7 @@ export class FileSource implements Source<number> {
     if (!file.isSaved) return "blocked";
     const { context } = this;
     const { reader, encoder } = file;
-    for (let reads = 0; ; ) {
+    for (let reads = 0; ;) {
       if (!this.findRoom()) return "window-full";
       let line = reader.nextLine();
       if (line === undefined) {
@@ -170,7 +170,10 @@ export class FileSource implements Source<number> {
     try {
       series.refresh();
       series.retire(this.acknowledged);
-      this.setProblem("look", series.files.length === 0 ? "waiting for the file at source.path to exist" : undefined);
+      this.setProblem(
+        "look",
+        this.follows && series.isMissing ? "waiting for the file at source.path to exist" : undefined,
+      );
     } catch (error) {
       this.setProblem("look", readFailure(error).message);
     }

@@ -1,0 +1,91 @@
+import { appendFileSync, existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { luaScript } from "../../../bench/support/documents.js";
+import { checkOutput, w1Output, writeReadings } from "../../../bench/support/w1.js";
+import { tenon } from "../../support/command.js";
+import { fileToFile, lineScript } from "../../support/documents.js";
+import { linesOf, scratchDirectory } from "../../support/scratch.js";
+import { numbered, sharedRunner } from "../../support/shared-runner.js";
+
+const newPipeline = sharedRunner();
+
+/** `tenon run --exit-when-done` from `in.txt` to `out.txt`. */
+async function runToTheEnd(cwd: string, { source = {}, ...more } = {}) {
+  writeFileSync(join(cwd, "doc.jsonc"), JSON.stringify(fileToFile({ source: { follow: false, ...source }, ...more })));
+  const outcome = await tenon(["run", "doc.jsonc", "--exit-when-done", "--state-dir", "state"], { cwd });
+  return { ...outcome, lines: linesOf(join(cwd, "out.txt")) };
+}
+
+test("a real file of this machine is copied line for line", async () => {
+  const logs = ["/var/log/dpkg.log", "/var/log/dnf.rpm.log", "/var/lib/dpkg/status", "/etc/services", "/etc/passwd"];
+  const path = logs.find((log) => existsSync(log) && readFileSync(log).length > 0);
+  const expected = readFileSync(path, "utf8")
+    .split(/\r?\n/)
+    .filter((line) => /[^ \t\r]/.test(line));
+  const { status, lines } = await runToTheEnd(scratchDirectory(), { source: { path } });
+  expect(status).toBe(0);
+  expect(lines).toEqual(expected);
+});
+
+test("a short W1 gives every line right, and a second run repeats none", async () => {
+  const directory = scratchDirectory();
+  writeReadings(join(directory, "in.txt"), 20_000);
+  for (const read of ["20,000 in, 18,000 out", "0 in, 0 out"]) {
+    const { status, stderr } = await runToTheEnd(directory, { script: luaScript("w1") });
+    expect([status, stderr]).toEqual([0, expect.stringContaining(`: ${read}`)]);
+    await checkOutput(join(directory, "out.txt"), 20_000, w1Output);
+  }
+});
+
+test("a file as Windows saves it gives clean lines, spread over the channels", async () => {
+  const directory = scratchDirectory();
+  writeFileSync(join(directory, "é 1.txt"), `\uFEFF${numbered(40).join("\r\n\r\n")}`);
+  const script = `local seen = 0 local function count() seen = seen + 1 return seen end ${lineScript('line .. " " .. count()')}`;
+  const { lines } = await runToTheEnd(directory, { source: { path: "é 1.txt" }, script, flow: { parallelism: 2 } });
+  expect(lines.map((line) => line.split(" ")[0]).sort()).toEqual(numbered(40).sort());
+  expect(lines.filter((line) => line.endsWith(" 1")).length).toBeGreaterThan(1);
+});
+
+test("a missing file without follow ends the run with its cause", async () => {
+  const { status, stderr } = await runToTheEnd(scratchDirectory());
+  expect([status, stderr]).toEqual([1, expect.stringContaining("it does not exist")]);
+});
+
+test("a huge line goes to the dead letters in pieces, and its neighbours flow", async () => {
+  const pipeline = newPipeline();
+  writeFileSync(pipeline.inputPath, `a\n${"~".repeat(6_000_000)}\nb\n`);
+  await pipeline.apply(pipeline.fileInput, lineScript(), pipeline.fileOutput);
+  const storedBytes = async () =>
+    (await pipeline.deadLetters()).map(({ payload }) => /~{100,}/.exec(atob(payload))[0].length);
+  await pipeline.until(async () => (await storedBytes()).reduce((a, b) => a + b, 0) === 6_000_000);
+  expect(Math.max(...(await storedBytes()))).toBeLessThan(2_500_000);
+  await pipeline.untilFlow(({ ok }) => ok === 2);
+  expect(pipeline.outputLines()).toEqual(["a", "b"]);
+});
+
+test("rotation loses nothing, running or stopped, and truncation shows in status", async () => {
+  const pipeline = newPipeline();
+  const { inputPath } = pipeline;
+  const start = () => pipeline.apply(pipeline.fileInput, lineScript(), pipeline.fileOutput);
+  const untilLines = (count: number) => pipeline.until(() => pipeline.outputLines().length >= count);
+  function rotate(day: number, last: string, first: string) {
+    appendFileSync(inputPath, `${last}\n`);
+    renameSync(inputPath, `${inputPath}-2026010${day}`);
+    appendFileSync(inputPath, `${first}\n`);
+  }
+  writeFileSync(inputPath, "");
+  await start();
+  rotate(1, "a", "b");
+  await untilLines(2);
+  await pipeline.remove();
+  rotate(2, "c", "d");
+  rotate(3, "e", "f");
+  await start();
+  await untilLines(6);
+  expect((await pipeline.status()).warnings).toEqual([]);
+  writeFileSync(inputPath, "g\n");
+  await pipeline.untilWarning("file_gap");
+  await untilLines(7);
+  expect(pipeline.outputLines()).toEqual([..."abcdefg"]);
+});

@@ -1,0 +1,56 @@
+// The Sources that have no upstream: cron and host metrics.
+import { statfsSync } from "node:fs";
+import { hostname, totalmem } from "node:os";
+import { expect, test } from "vitest";
+import { FILE, instanceOf } from "../../support/documents.js";
+import { sharedRunner } from "../../support/shared-runner.js";
+
+const CRON = "tenon.builtin.cron@1.0.0";
+const HOST_METRICS = "tenon.builtin.host-metrics@1.0.0";
+const AS_JSON = `local out = registry:getBuilder("${FILE}")
+  function main(event) out:setLine(json.encode(event.payload)) emit(out:build()) end`;
+const newPipeline = sharedRunner();
+
+const records = (pipeline) => pipeline.outputLines().map((line) => JSON.parse(line));
+
+test("cron counts the ticks that a full Flow has no room for, and the next record tells of them", async () => {
+  const pipeline = newPipeline();
+  await pipeline.apply(instanceOf(CRON, { schedule: "* * * * * *" }), AS_JSON, pipeline.fileOutput, {
+    maxPendingRecords: 1,
+  });
+  const thaw = await pipeline.freeze("output");
+  await pipeline.untilInstance("input", ({ dropped }) => dropped > 0);
+  thaw();
+  await pipeline.until(() =>
+    records(pipeline)
+      .slice(1)
+      .some(({ missed }) => missed > 0),
+  );
+  const ticks = records(pipeline);
+  for (const [index, { scheduledAtUnixMs, localTime, missed }] of ticks.entries()) {
+    expect(localTime).toBe(new Date(scheduledAtUnixMs).toISOString().replace(".000Z", "+00:00"));
+    if (index > 0) expect(scheduledAtUnixMs - ticks[index - 1].scheduledAtUnixMs).toBe(1000 * (missed + 1));
+  }
+});
+
+test("a bad schedule keeps the instance from starting, and says how to write one", async () => {
+  const pipeline = newPipeline();
+  await pipeline.put(instanceOf(CRON, { schedule: "61 * * * *" }), AS_JSON, pipeline.fileOutput);
+  const { lastError } = await pipeline.untilInstance("input", ({ lastError }) => lastError);
+  expect(lastError.message).toMatch(/not valid \(minute\); write minute, hour/);
+});
+
+test("host metrics agree with what the system says", async () => {
+  const pipeline = newPipeline();
+  await pipeline.apply(instanceOf(HOST_METRICS, { intervalMs: 600 }), AS_JSON, pipeline.fileOutput);
+  const [first, second] = await pipeline.until(() => records(pipeline).length >= 2 && records(pipeline));
+  expect(second.sampledAtUnixMs).toBeGreaterThan(first.sampledAtUnixMs);
+  expect(second).toMatchObject({ hostname: hostname(), memory: { totalBytes: totalmem() } });
+  expect(second.memory.usedBytes + second.memory.availableBytes).toBe(totalmem());
+  expect(second.cpu.cores).toBeGreaterThan(0);
+  expect(second.cpu.busyPercent).toSatisfy((percent) => percent >= 0 && percent <= 100);
+  const { blocks, bsize } = statfsSync("/");
+  expect(second.disks.find(({ mount }) => mount === "/").totalBytes / (blocks * bsize)).toBeCloseTo(1, 1);
+  const loopback = second.networks.find(({ name }) => /^lo0?$/.test(name));
+  expect(loopback.receivedBytesPerSecond).toBeGreaterThanOrEqual(0);
+});
