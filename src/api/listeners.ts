@@ -16,7 +16,9 @@ import type { ListenerSettings } from "./listener-settings.js";
 import type { Api } from "./route.js";
 import { routes } from "./routes/all.js";
 
-const TIMEOUTS = {
+const SERVER_OPTIONS = {
+  // Node's own refusal would not be in our error shape.
+  requireHostHeader: false,
   headersTimeout: 10_000,
   // A large package may come over a slow link.
   requestTimeout: 3_600_000,
@@ -39,13 +41,13 @@ export async function openListeners(api: Api, { socketPath, tcp }: ListenerSetti
   const servers: Server[] = [];
   const close = async (): Promise<void> => void (await Promise.all(servers.map(closeServer)));
   try {
-    const local = wire(createServer(TIMEOUTS), handle, undefined, version);
+    const local = wire(createServer(SERVER_OPTIONS), handle, undefined, version);
     servers.push(await listenOnSocket(local, socketPath));
     let url: string | undefined;
     if (tcp) {
       const server = tcp.tls
-        ? (await import("node:https")).createServer({ ...TIMEOUTS, ...tcp.tls })
-        : createServer(TIMEOUTS);
+        ? (await import("node:https")).createServer({ ...SERVER_OPTIONS, ...tcp.tls })
+        : createServer(SERVER_OPTIONS);
       server.maxConnections = MAX_TCP_CONNECTIONS;
       servers.push(await listenOnPort(wire(server, handle, tcp.policy, version), tcp.host, tcp.port));
       const host = tcp.host.includes(":") ? `[${tcp.host}]` : tcp.host;
@@ -69,6 +71,9 @@ function wire(server: Server, handle: RequestHandler, policy: TcpPolicy | undefi
   const tooSlow = (): Refusal => new Refusal("request_timeout", "The request took too long to arrive. Send it again.");
 
   const onRequest = (request: IncomingMessage, response: ServerResponse): void => {
+    if (request.httpVersion === "1.1" && request.headers.host === undefined) {
+      return refuse(request.socket, new Refusal("invalid_request", "HTTP/1.1 needs a Host header."));
+    }
     responses.set(request.socket, response);
     // Silence is the client's fault only if it owes a body, or has stopped reading over TCP.
     response.on("timeout", () => {

@@ -42,6 +42,8 @@ export class DeadLetters {
         const count = await countDeadLetters(directory);
         if (count > 0) await truncate(join(directory, DEAD_LETTER_FILE));
         cleared += count;
+        // The Pipeline cannot reach the instance either, but it drops the count that it remembers.
+        if (instance) process?.request({ kind: "clear-dead-letters", instanceId: instance.id }).catch(() => undefined);
       }
     }
     this.pipeline.supervisor.log.info({ cleared, pluginInstanceId: this.instanceId }, "Dead letters cleared");

@@ -96,7 +96,9 @@ export class Runner {
       if (pipeline) this.services.log.info({ pipelineId: id, purge }, "Document deleted");
       this.current.delete(id);
       const removal = this.retire(id, pipeline, purge);
-      const over = Promise.allSettled([removal]).then(() => this.removals.get(id) === over && this.removals.delete(id));
+      const over: Promise<void> = Promise.allSettled([removal]).then(() => {
+        if (this.removals.get(id) === over) this.removals.delete(id);
+      });
       this.removals.set(id, over);
       return { removal };
     });

@@ -4,6 +4,7 @@ import { revisionOf, type Revision } from "../../runner/revision.js";
 import type { Services } from "../../runner/services.js";
 import { Supervisor } from "../../runner/supervisor/supervisor.js";
 import type { DocumentFile } from "../document-file.js";
+import { deadLetterFiles, totalOf, type DeadLetterFile } from "./summary.js";
 import { showDiagnostics, tell } from "./terminal.js";
 import { verdictOn, type RunMode, type Verdict } from "./verdict.js";
 
@@ -11,12 +12,13 @@ import { verdictOn, type RunMode, type Verdict } from "./verdict.js";
 export class ForegroundPipeline {
   supervisor: Supervisor | undefined;
   verdict: Verdict | undefined;
-  /** Every id that the Document has had. */
-  readonly ids = new Set<string>();
+
   /** When a Document was first applied, on the monotonic clock. */
   startedAt: number | undefined;
 
   private readonly changes = new Condition();
+  /** For every id that the Document has had: the dead letters that earlier runs left. */
+  private readonly earlierDeadLetters = new Map<string, number>();
   private file: DocumentFile | undefined;
 
   constructor(
@@ -32,9 +34,12 @@ export class ForegroundPipeline {
       return false;
     }
     const revision = revisionOf(file.bytes, outcome.document);
-    if (this.supervisor && this.supervisor.id !== revision.document.id) await this.supervisor.stop();
+    const { id } = revision.document;
+    if (!this.earlierDeadLetters.has(id)) {
+      this.earlierDeadLetters.set(id, totalOf(await deadLetterFiles(this.services.state, id)));
+    }
+    if (this.supervisor && this.supervisor.id !== id) await this.supervisor.stop();
     this.file = file;
-    this.ids.add(revision.document.id);
     if (this.supervisor?.stopping === false) this.supervisor.save(revision);
     else this.supervisor = this.supervise(revision);
     return true;
@@ -48,6 +53,16 @@ export class ForegroundPipeline {
 
   untilVerdict(): Promise<void> {
     return this.changes.until(() => this.verdict !== undefined);
+  }
+
+  async deadLetters(): Promise<{ readonly files: readonly DeadLetterFile[]; readonly anyIsNew: boolean }> {
+    const files: DeadLetterFile[] = [];
+    let earlier = 0;
+    for (const [id, count] of this.earlierDeadLetters) {
+      files.push(...(await deadLetterFiles(this.services.state, id)));
+      earlier += count;
+    }
+    return { files, anyIsNew: totalOf(files) > earlier };
   }
 
   private supervise(saved: Revision): Supervisor {

@@ -11,7 +11,7 @@ import { openServices, type Services } from "../../runner/services.js";
 import { readDocumentFile, type DocumentFile } from "../document-file.js";
 import { catchStopSignals, type StopSignals } from "../stop-signals.js";
 import { ForegroundPipeline } from "./foreground-pipeline.js";
-import { deadLetterFiles, describeCounts, describeDeadLetters, finalStatus } from "./summary.js";
+import { describeCounts, describeDeadLetters, finalStatus } from "./summary.js";
 import { tell } from "./terminal.js";
 import type { RunMode } from "./verdict.js";
 import { onEachChange } from "./watch-files.js";
@@ -39,11 +39,10 @@ export async function runInForeground(path: string, options: RunOptions): Promis
     if (!(await pipeline.load(file)) && !options.watch) return FAILED;
     const status = await runToEnd(pipeline, file, options, signals);
 
-    const { state } = services;
-    const deadLetters = (await Promise.all([...pipeline.ids].map((id) => deadLetterFiles(state, id)))).flat();
-    for (const kept of deadLetters) tell(describeDeadLetters(kept));
-    isWorthKeeping ||= deadLetters.length > 0;
-    return status === DONE && options.exitWhenDone && deadLetters.length > 0 ? DEAD_LETTERED : status;
+    const { files, anyIsNew } = await pipeline.deadLetters();
+    for (const kept of files) tell(describeDeadLetters(kept));
+    isWorthKeeping ||= anyIsNew;
+    return status === DONE && options.exitWhenDone && anyIsNew ? DEAD_LETTERED : status;
   } finally {
     await services?.close();
     if (!isWorthKeeping) await rm(stateDirectory, { recursive: true, force: true });

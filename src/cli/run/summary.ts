@@ -43,6 +43,10 @@ export async function deadLetterFiles(state: StateDirectory, documentId: string)
   return files.filter(({ count }) => count > 0);
 }
 
+export function totalOf(files: readonly DeadLetterFile[]): number {
+  return files.reduce((total, { count }) => total + count, 0);
+}
+
 export function describeDeadLetters({ path, count }: DeadLetterFile): string {
   return `${plural(count, "dead letter")} kept in ${path}`;
 }

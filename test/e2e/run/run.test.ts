@@ -1,0 +1,154 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { appendFileSync, mkdirSync, readdirSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { startTenon, TENON, tenon } from "../../support/command.js";
+import { FILE, fileToFile, instanceOf, lineScript, oneFlow, STDOUT } from "../../support/documents.js";
+import { extraProgram, idle, waiting } from "../../support/idle-documents.js";
+import { linesOf, scratchDirectory } from "../../support/scratch.js";
+import { until } from "../../support/until.js";
+
+const TO_END = ["run", "d.jsonc", "--exit-when-done"];
+const batch = (script = lineScript()) => fileToFile({ script, source: { follow: false } });
+
+function workspace(document: unknown, input = "a\nb\nc\n") {
+  const cwd = scratchDirectory();
+  const path = (name: string) => join(cwd, name);
+  mkdirSync(path("tmp"));
+  writeFileSync(path("d.jsonc"), typeof document === "string" ? document : JSON.stringify(document, null, 2));
+  writeFileSync(path("in.txt"), input);
+  return { cwd, env: { TMPDIR: path("tmp") }, path, temporaryFiles: () => readdirSync(path("tmp")) };
+}
+
+test("a file runs to its end with a script from a file, prints the counts, and leaves no state", async () => {
+  const here = workspace(batch("replaced"));
+  writeFileSync(here.path("main.lua"), lineScript("line:upper()"));
+  const { status, stdout, stderr } = await tenon([...TO_END, "--script", "main=main.lua"], here);
+  expect(stderr).toMatch(/^Flow main: 3 in, 3 out \(3 ok, 0 retry, 0 error\)\nDone: 3 records in .* records\/s\n$/);
+  expect([status, stdout]).toEqual([0, ""]);
+  expect(linesOf(here.path("out.txt"))).toEqual(["A", "B", "C"]);
+  expect(here.temporaryFiles()).toEqual([]);
+});
+
+test("plugin output and prints arrive unabridged", async () => {
+  const lines = [...Array.from({ length: 5000 }, (_, n) => `line ${n}`), "x".repeat(50_000)];
+  const script = `local out = registry:getBuilder("${STDOUT}")
+    function main(event) print(event.payload.line) out:setMessage(event.payload.line) emit(out:build()) end`;
+  const input = instanceOf(FILE, { source: { path: "in.txt", follow: false } });
+  const { stdout, stderr } = await tenon(
+    TO_END,
+    workspace(oneFlow("d", input, script, instanceOf(STDOUT)), lines.join("\n")),
+  );
+  expect(stdout.replace(/^\S+ /gm, "")).toBe(`${lines.join("\n")}\n`);
+  expect(stderr.match(/(?<=^\[main\] ).*/gm)).toEqual(lines);
+});
+
+test("dead letters give status 3 and are kept, and --state-dir carries on where the last run ended", async () => {
+  const here = workspace(batch(lineScript('assert(line ~= "b" and line, "not b")')));
+  const { status, stderr } = await tenon(TO_END, here);
+  expect(status).toBe(3);
+  expect(stderr).toMatch(/^\[main error\] .*not b/m);
+  expect(linesOf(/^1 dead letter kept in (.*)$/m.exec(stderr)![1])).toEqual([expect.stringContaining("not b")]);
+
+  expect((await tenon([...TO_END, "--state-dir", "state"], here)).status).toBe(3);
+  appendFileSync(here.path("in.txt"), "d\n");
+  expect((await tenon([...TO_END, "--state-dir", "state"], here)).status).toBe(0);
+  expect(linesOf(here.path("out.txt"))).toEqual(["a", "c", "a", "c", "d"]);
+});
+
+test.each([
+  ["bad syntax", '{\n  "id": }', /d\.jsonc:2:9: /],
+  ["a missing Program", waiting("d"), /d\.jsonc:\d+:\d+: .*com\.example\.extra/],
+  ["a script that cannot initialize", idle("d", 'error("no good")'), /no good/],
+  [
+    "an instance that cannot start",
+    fileToFile({ source: { path: "absent.txt", follow: false } }),
+    /"input".*absent\.txt/s,
+  ],
+  ["records that wait for an emit that cannot come", batch("function main() end"), /tenon: .*emit/],
+])("%s gives status 1 and the cause", async (_name, document, cause) => {
+  const here = workspace(document);
+  const { status, stderr } = await tenon(TO_END, here);
+  expect(stderr).toMatch(cause);
+  expect(status).toBe(1);
+  expect(here.temporaryFiles()).toEqual([]);
+});
+
+test("a missing file gives status 1, and bad usage 2", async () => {
+  const here = workspace("");
+  expect(await tenon(["run", "absent.jsonc"], here)).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/^tenon: .*absent\.jsonc.*\n$/),
+  });
+  expect((await tenon(["run"], here)).status).toBe(2);
+});
+
+test("Ctrl-C reaches only tenon itself, which drains; limits that cannot be enforced are monitored", async () => {
+  const here = workspace({ ...waiting("d"), resourceLimits: { cpu: 4 } });
+  const plugin = extraProgram('process.on("SIGINT", () => console.log("interrupted")); console.log("started")');
+  const options = { cwd: here.cwd, env: { ...process.env, ...here.env }, detached: true };
+  const child = spawn(process.execPath, [TENON, "run", "d.jsonc", "--plugin", plugin], options);
+  onTestFinished(() => void child.kill("SIGKILL"));
+  const output = { stdout: "", stderr: "" };
+  for (const name of ["stdout", "stderr"]) child[name].on("data", (text) => (output[name] += text));
+  await until(
+    () => output.stdout,
+    () => output.stderr,
+  );
+  // As a terminal does, to the whole foreground group.
+  process.kill(-child.pid!, "SIGINT");
+  expect(await once(child, "close")).toEqual([0, null]);
+  expect(output.stdout).toBe("started\n");
+  expect(output.stderr).toContain("monitored, not enforced");
+  expect(here.temporaryFiles()).toEqual([]);
+});
+
+test("a run that is stopped before it is done gives status 1", async () => {
+  const here = workspace(fileToFile());
+  const { child, exited } = startTenon(TO_END, here);
+  await until(() => linesOf(here.path("out.txt")).length === 3);
+  child.kill("SIGTERM");
+  expect(await exited).toMatchObject({ status: 1, stderr: expect.stringContaining("stopped before") });
+});
+
+test("--watch applies each change, and the working version runs on through broken ones", async () => {
+  const here = workspace(fileToFile(), "");
+  const save = (name: string, text: string) => {
+    writeFileSync(here.path("new"), text);
+    renameSync(here.path("new"), here.path(name));
+  };
+  save("main.lua", "function main(");
+  const { child, output, exited } = startTenon(["run", "d.jsonc", "--watch", "--script", "main=main.lua"], here);
+  let heard = 0;
+  async function says(pattern: RegExp) {
+    await until(
+      () => pattern.test(output.stderr.slice(heard)),
+      () => `${pattern} in ${output.stderr}`,
+    );
+    heard = output.stderr.length;
+  }
+  async function turns(line: string, result: string, file = "out.txt") {
+    appendFileSync(here.path("in.txt"), `${line}\n`);
+    await expect.poll(() => linesOf(here.path(file)).at(-1)).toBe(result);
+  }
+
+  await says(/main\.lua:1.*Waiting for a change/s);
+  save("main.lua", lineScript("line:upper()"));
+  await says(/Running "copy" and watching/);
+  await turns("a", "A");
+
+  save("main.lua", 'error("no good")');
+  await says(/main\.lua:1.*no good.*earlier version runs on/s);
+  save("d.jsonc", "{");
+  await says(/d\.jsonc:1.*earlier version runs on/s);
+  await turns("b", "B");
+
+  writeFileSync(here.path("main.lua"), lineScript('line .. "!"'));
+  save("d.jsonc", JSON.stringify(fileToFile({ sink: { path: "other.txt" } })));
+  await says(/Applied d\.jsonc/);
+  await turns("c", "c!", "other.txt");
+  child.kill("SIGINT");
+  expect((await exited).status).toBe(0);
+  expect(linesOf(here.path("out.txt"))).toEqual(["A", "B"]);
+});
