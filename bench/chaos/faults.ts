@@ -33,7 +33,7 @@ function withScriptEnd(variant: Variant, random: Random, lua: string): Variant {
   return { ...variant, scriptEnds: { ...variant.scriptEnds, [FLOWS[random.below(FLOWS.length)]!]: lua } };
 }
 
-export const FAULTS: readonly Fault[] = [
+const FAULTS: readonly Fault[] = [
   { name: "kill a Source", weight: 4, inject: (subject, random) => kill(subject, FLOWS[random.below(FLOWS.length)]) },
   { name: "kill the Sink", weight: 4, inject: (subject) => kill(subject, "output") },
   { name: "kill the Pipeline", weight: 2, inject: (subject) => kill(subject) },
@@ -97,6 +97,8 @@ export const FAULTS: readonly Fault[] = [
     },
   },
 ];
+
+export const FAULT_NAMES = FAULTS.map(({ name }) => name);
 
 /** Every fault once, then by weight. Each round is shuffled, so that even a short run has them all. */
 export function faultSequence(count: number, random: Random): Fault[] {

@@ -8,7 +8,7 @@ import { messageOf } from "../../src/platform/errors.js";
 import { until } from "../support/daemon.js";
 import { positiveInteger } from "../support/options.js";
 import { audit, type Audit } from "./audit.js";
-import { FAULTS, faultSequence, type Fault } from "./faults.js";
+import { FAULT_NAMES, faultSequence, type Fault } from "./faults.js";
 import { LeakCheck } from "./leaks.js";
 import { Random } from "./random.js";
 import { Feeder } from "./records.js";
@@ -68,7 +68,7 @@ async function run(): Promise<Audit> {
 
 function report(result: Audit): void {
   const rows = [
-    ...FAULTS.map((fault) => [fault.name, sequence.filter((other) => other === fault).length] as const),
+    ...FAULT_NAMES.map((name) => [name, sequence.filter((fault) => fault.name === name).length] as const),
     ["records", result.records],
     ["delivered", result.delivered],
     ["poison in the dead letters", result.poisonStored],
