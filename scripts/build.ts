@@ -1,5 +1,6 @@
 // Builds dist/. Types are checked by `make lint`, not here.
 import { buildDashboard } from "./build/dashboard.js";
+import { buildLuaModule } from "./build/lua-module.js";
 import { buildPrograms } from "./build/programs.js";
 import { buildSdkTypes } from "./build/sdk-types.js";
 import { buildSources } from "./build/sources.js";
@@ -12,3 +13,4 @@ await buildValidators();
 await buildSdkTypes();
 await buildDashboard();
 buildTemplates();
+await buildLuaModule();

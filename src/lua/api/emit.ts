@@ -1,0 +1,44 @@
+import { ScriptError } from "../errors.js";
+import type { HostFunction, LuaState } from "../lua-state.js";
+import type { Contract, Contracts } from "../payload/contracts.js";
+import type { ScriptDefinition } from "../script-vm.js";
+import { readText } from "../text.js";
+import { describeValue } from "./arguments.js";
+import type { Effects } from "./effects.js";
+
+export function emitFunction(
+  lua: LuaState,
+  contracts: Contracts,
+  effects: Effects,
+  { sinks, maxRecordBytes }: ScriptDefinition,
+): HostFunction {
+  function namedTarget({ id, targets }: Contract): readonly number[] {
+    const name = lua.typeOf(2) === "string" ? readText(lua, 2) : undefined;
+    const target = targets.find((sink) => sinks[sink]!.instanceId === name);
+    if (target !== undefined) return [target];
+    const names = targets.map((sink) => JSON.stringify(sinks[sink]!.instanceId)).join(", ");
+    throw new ScriptError(`emit target ${describeValue(lua, 2)} is none of this Flow's Sinks for ${id}: ${names}`);
+  }
+
+  return (argumentCount) => {
+    effects.expectEvent();
+    if (argumentCount === 0) {
+      effects.emitBoundary();
+      return 0;
+    }
+    const contract = contracts.ofSnapshot(1);
+    if (!contract) throw new ScriptError("emit argument must be a built Payload", "pass builder:build(), or nothing");
+    if (argumentCount > 2) throw new ScriptError("emit takes at most a built Payload and a Sink's name");
+    const targets = argumentCount === 1 ? contract.targets : namedTarget(contract);
+    const payload = lua.readBlob(1);
+    const size = payload.end - payload.start;
+    if (size > maxRecordBytes) {
+      throw new ScriptError(
+        "egress.record_too_large",
+        `${size} bytes is over the Flow's maxRecordBytes of ${maxRecordBytes}`,
+      );
+    }
+    effects.emit(targets, payload);
+    return 0;
+  };
+}

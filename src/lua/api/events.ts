@@ -1,0 +1,44 @@
+import type { Anchor, LuaState } from "../lua-state.js";
+import type { Views } from "../payload/views.js";
+import { anchorText, pushText } from "../text.js";
+import { TIMER_ID_ENCODING } from "./timers.js";
+
+/** Makes the argument of `main`. Each event is new, because a script may keep it. */
+export class Events {
+  private readonly recordType: Anchor;
+  private readonly recordShape: Anchor;
+  private readonly timerType: Anchor;
+  private readonly timerShape: Anchor;
+
+  constructor(
+    private readonly lua: LuaState,
+    private readonly views: Views,
+    private readonly viewMetatable: Anchor,
+  ) {
+    const shape = (...keys: string[]): Anchor => lua.anchorShape(keys.map((key) => anchorText(lua, key)));
+    this.recordType = anchorText(lua, "source");
+    this.recordShape = shape("type", "timestamp", "payload");
+    this.timerType = anchorText(lua, "timer");
+    this.timerShape = shape("type", "timestamp", "id", "eligibleAt");
+  }
+
+  pushRecordEvent(bytes: Uint8Array, start: number, end: number, timestamp: number): void {
+    const { lua } = this;
+    lua.pushAnchor(this.recordType);
+    lua.pushInteger(Math.floor(timestamp));
+    this.views.pushPayload(bytes, start, end);
+    lua.collectShape(this.recordShape, 3);
+    lua.wrapInProxy(this.viewMetatable);
+  }
+
+  pushTimerEvent(id: string, eligibleAt: number, timestamp: number): void {
+    const { lua } = this;
+    lua.pushAnchor(this.timerType);
+    lua.pushInteger(Math.floor(timestamp));
+    if (id === "") lua.pushNil();
+    else pushText(lua, id, TIMER_ID_ENCODING);
+    lua.pushInteger(Math.floor(eligibleAt));
+    lua.collectShape(this.timerShape, 4);
+    lua.wrapInProxy(this.viewMetatable);
+  }
+}

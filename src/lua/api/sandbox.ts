@@ -1,0 +1,95 @@
+// Puts together everything that a script can reach.
+import { ByteWriter } from "../byte-writer.js";
+import type { CpuMeter } from "../cpu-meter.js";
+import { jsonLibrary, type JsonMarks } from "../json/json-library.js";
+import type { Anchor, HostFunction, LuaState } from "../lua-state.js";
+import { Contracts } from "../payload/contracts.js";
+import { payloadType } from "../payload/descriptor.js";
+import { Views } from "../payload/views.js";
+import type { ScriptDefinition, ScriptHost } from "../script-vm.js";
+import { anchorMembers, pushMembers, scriptBytes } from "../text.js";
+import { bytesLibrary } from "./bytes.js";
+import { clockFunctions, osLibrary } from "./clock.js";
+import type { Effects } from "./effects.js";
+import { emitFunction } from "./emit.js";
+import { Events } from "./events.js";
+import { mathAdditions } from "./math.js";
+import { PRELUDE } from "./prelude.js";
+import { anchorOpaqueMetatable, refuseWrite } from "./read-only.js";
+import { timerFunctions } from "./timers.js";
+
+export interface SandboxParts {
+  readonly lua: LuaState;
+  readonly meter: CpuMeter;
+  readonly host: ScriptHost;
+  readonly definition: ScriptDefinition;
+  readonly effects: Effects;
+  readonly limitBytes: number;
+}
+
+export interface Sandbox {
+  readonly events: Events;
+  /** Pushes the script's top level and its one argument. */
+  pushTopLevel(): void;
+  /** Makes the global `main` read-only, and pushes it. */
+  pushLockedMain(): void;
+}
+
+const PRELUDE_BYTES = Buffer.from(PRELUDE);
+
+export function buildSandbox({ lua, meter, host, definition, effects, limitBytes }: SandboxParts): Sandbox {
+  const writer = new ByteWriter(lua, limitBytes);
+  const contracts = new Contracts(lua, meter, writer, definition.sinks);
+  const marks = anchorJsonMarks(lua);
+  const library = (members: Record<string, HostFunction | Anchor>): Anchor => anchorMembers(lua, members);
+
+  lua.compile(PRELUDE_BYTES, "sandbox");
+  const script = scriptBytes(definition.script);
+  lua.pushString(script, 0, script.length);
+  pushMembers(lua, {
+    emit: emitFunction(lua, contracts, effects, definition),
+    ...timerFunctions(lua, effects),
+    ...clockFunctions(lua, host),
+  });
+  pushMembers(lua, {
+    registry: library({ getBuilder: (argumentCount) => contracts.pushBuilder(argumentCount) }),
+    json: library(jsonLibrary(lua, meter, writer, marks)),
+    bytes: library(bytesLibrary(lua, meter)),
+    os: library(osLibrary(lua, meter, host)),
+    math: library(mathAdditions(lua)),
+  });
+  pushMembers(lua, { refuseWrite: refuseWrite(lua), writeLine: writeLine(lua, meter, host) });
+  lua.call(4, 3);
+  const lockMain = lua.anchor();
+  const runTopLevel = lua.anchor();
+  const viewMetatable = lua.anchor();
+
+  const source = payloadType(definition.sourceDescriptor, "SourceRecordPayload");
+  return {
+    events: new Events(lua, new Views(lua, source, viewMetatable, marks.array), viewMetatable),
+    pushTopLevel() {
+      lua.pushAnchor(runTopLevel);
+      lua.pushInteger(Math.floor(Math.random() * 2 ** 31));
+    },
+    pushLockedMain() {
+      lua.pushAnchor(lockMain);
+      lua.call(0, 1);
+    },
+  };
+}
+
+function anchorJsonMarks(lua: LuaState): JsonMarks {
+  const nullMetatable = anchorOpaqueMetatable(lua, "json.null");
+  lua.pushObject(nullMetatable, 0);
+  return { null: lua.anchor(), nullMetatable, array: anchorMembers(lua, {}) };
+}
+
+function writeLine(lua: LuaState, meter: CpuMeter, host: ScriptHost): HostFunction {
+  const stepsPerLine = 2000;
+  return () => {
+    const { bytes, start, end } = lua.readString(1);
+    meter.spend(stepsPerLine + end - start);
+    host.print(bytes.subarray(start, end));
+    return 0;
+  };
+}

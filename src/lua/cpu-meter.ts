@@ -1,0 +1,80 @@
+// Holds a call to its CPU limit without reading a clock on every call.
+//
+// The engines call `check` every fraction of a millisecond of work, so a short call never reaches it. The first check
+// of a call starts the count. Later ones read the CPU clock only once as much wall time has passed as the limit allows,
+// which also keeps a coarse CPU clock from failing a call early.
+import { openSync, readSync } from "node:fs";
+import { FatalError } from "./errors.js";
+
+/** A step is a few nanoseconds of work, such as one byte scanned. */
+const STEPS_PER_CHECK = 100_000;
+
+export class CpuMeter {
+  private phase: "idle" | "begun" | "counting" = "idle";
+  private stepsLeft = 0;
+  private wallStartMs = 0;
+  private cpuStartMs = 0;
+
+  constructor(readonly limitMs: number) {}
+
+  begin(): void {
+    this.phase = "begun";
+    this.stepsLeft = STEPS_PER_CHECK;
+  }
+
+  /** Ends a call that returned, and fails it if its last stretch passed the limit. */
+  finish(): void {
+    if (this.phase === "counting") this.check();
+    this.phase = "idle";
+  }
+
+  abandon(): void {
+    this.phase = "idle";
+  }
+
+  /** Announces work that JavaScript is about to do for the script, which the engines do not see. */
+  spend(steps: number): void {
+    if ((this.stepsLeft -= steps) < 0) this.check();
+  }
+
+  check(): void {
+    this.stepsLeft = STEPS_PER_CHECK;
+    if (this.phase === "begun") {
+      this.phase = "counting";
+      this.cpuStartMs = threadCpuMs();
+      this.wallStartMs = wallMs();
+    } else if (this.phase === "counting" && wallMs() - this.wallStartMs > this.limitMs) {
+      if (threadCpuMs() - this.cpuStartMs > this.limitMs) throw this.exceeded();
+    }
+  }
+
+  exceeded(): FatalError {
+    return new FatalError("cpu_time_exceeded", `the script ran longer than lua.cpuTimeLimitMs (${this.limitMs} ms)`);
+  }
+}
+
+function wallMs(): number {
+  return process.uptime() * 1000;
+}
+
+let cpuClock: (() => number) | undefined;
+
+function threadCpuMs(): number {
+  return (cpuClock ??= bestCpuClock())();
+}
+
+function bestCpuClock(): () => number {
+  const totalMs = ({ user, system }: NodeJS.CpuUsage): number => (user + system) / 1000;
+  const { threadCpuUsage } = process as { threadCpuUsage?: () => NodeJS.CpuUsage };
+  if (threadCpuUsage) return () => totalMs(threadCpuUsage());
+  try {
+    const file = openSync("/proc/thread-self/schedstat", "r");
+    const text = Buffer.alloc(64);
+    const clock = (): number => parseInt(text.toString("latin1", 0, readSync(file, text, 0, text.length, 0))) / 1e6;
+    // A kernel without scheduler statistics shows zeros.
+    if (clock() > 0) return clock;
+  } catch {
+    // There is no /proc on macOS.
+  }
+  return () => totalMs(process.cpuUsage());
+}
