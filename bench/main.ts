@@ -20,6 +20,9 @@ const unknown = command.args.find((name) => !names.includes(name));
 if (unknown !== undefined) command.error(`there is no case "${unknown}"; choose from ${names.join(", ")}`);
 if (process.platform !== "linux") command.error("the benchmarks read /proc, so they run on Linux only");
 
+// Where this is set, every Node process starts by parsing certificates, which no case needs.
+delete process.env.NODE_EXTRA_CA_CERTS;
+
 async function runRound(cases: readonly BenchCase[], number: number): Promise<Figure[]> {
   const root = mkdtempSync("/tmp/tenon-bench-");
   const shared = new Map<unknown, Promise<unknown>>();
