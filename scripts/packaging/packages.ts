@@ -65,7 +65,7 @@ function withStaging(build: (staging: Staging) => string): string {
     mkdirSync(output, { recursive: true });
     const maintainer = process.env.MAINTAINER || "Local build <root@localhost>";
     const values = { VERSION: version, RELEASE: release, GLIBC: runtime.glibc, MAINTAINER: maintainer };
-    return relative(".", build({ work, root: destination.root, runtime, values }));
+    return build({ work, root: destination.root, runtime, values });
   } finally {
     rmSync(work, { recursive: true, force: true });
   }

@@ -27,7 +27,7 @@ export async function openLogFile(settings: Required<LogSettings>, complaints: L
     sync: true,
     maxLength: MAX_UNWRITTEN_BYTES,
   }).catch((error: unknown) => {
-    throw new UserError(`cannot open the log file ${file}: ${messageOf(error)}. Set log.file to a writable path.`);
+    throw new UserError(`cannot open the log file ${file}: ${messageOf(error)}. Set log.file to another path.`);
   });
 
   let quietUntil = 0;

@@ -3,7 +3,7 @@
 set -euo pipefail
 
 packages=(
-  qemu-system-x86 mmdebstrap e2fsprogs rpm man-db procps
+  qemu-system-x86 mmdebstrap e2fsprogs rpm groff-base procps
   mosquitto mosquitto-clients nats-server prometheus
   chromium fonts-dejavu-core tmux python3 openssl curl
 )
