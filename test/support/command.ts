@@ -9,6 +9,8 @@ export interface CommandOptions {
   cwd?: string;
   env?: Record<string, string | undefined>;
   nodeArgs?: string[];
+  /** A command that runs the rest of its arguments, such as a shell that first sets a limit. */
+  through?: string[];
   /** Takes the clean-up, for a process that outlives one test. */
   onFinished?: typeof onTestFinished;
 }
@@ -31,7 +33,9 @@ export function startCommand(command: string, args: string[], options: CommandOp
 }
 
 export function startTenon(args: string[], options: CommandOptions = {}) {
-  return startCommand(process.execPath, [...(options.nodeArgs ?? []), TENON, ...args], options);
+  const { through = [], nodeArgs = [] } = options;
+  const [command, ...rest] = [...through, process.execPath, ...nodeArgs, TENON, ...args];
+  return startCommand(command, rest, options);
 }
 
 /** Runs `tenon` to its end. */
