@@ -34,7 +34,10 @@ export async function startMosquitto(settings: string[] = ["allow_anonymous true
     /** Resolves once the broker has all the messages. */
     async publish(topic: string, bodies: (string | Buffer)[], options: mqtt.IClientPublishOptions = {}) {
       const publisher = await client();
-      await Promise.all(bodies.map((body) => publisher.publishAsync(topic, body, { qos: 1, ...options })));
+      for (let first = 0; first < bodies.length; first += 500) {
+        const some = bodies.slice(first, first + 500);
+        await Promise.all(some.map((body) => publisher.publishAsync(topic, body, { qos: 1, ...options })));
+      }
       await publisher.endAsync();
     },
     /** Subscribes, and gives the list that the PUBLISH packets will be added to. */

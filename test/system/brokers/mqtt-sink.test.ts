@@ -79,7 +79,9 @@ test("refuses an expired message, a forbidden topic and a packet over the broker
   await pipeline.apply(pipeline.fileInput, toMqtt("payload.line", spoil), mqttInstance(broker));
   await pipeline.untilFlow((flow) => flow.ok === 4);
   expect(await untilBodies(1)).toEqual(["good"]);
-  expect(await causes()).toEqual(["has expired", "accepts at most 500", "not authorized"].map(expect.stringContaining));
+  expect(await causes()).toEqual(
+    ["has expired", "accepts at most 500", "not authorized"].map((text) => expect.stringContaining(text)),
+  );
 });
 
 test("finds and refuses the message that makes an MQTT 3.1.1 broker hang up", async () => {

@@ -80,7 +80,9 @@ test("refuses what the server or the stream will never take, and waits for a str
   await server.manager.streams.add({ name: "LATER", subjects: ["later.>"] });
   await pipeline.untilFlow((flow) => flow.ok === 4);
   const causes = (await pipeline.deadLetters()).map(({ cause }) => cause.message);
-  expect(causes).toEqual([/belong to the server/, /max_payload/, /exceeds maximum/].map(expect.stringMatching));
+  expect(causes).toEqual(
+    [/belong to the server/, /max_payload/, /exceeds maximum/].map((cause) => expect.stringMatching(cause)),
+  );
   await pipeline.untilHealthy("output");
 });
 
