@@ -1,6 +1,6 @@
-import { availableParallelism } from "node:os";
 import type { DocumentIssue } from "../document/document.js";
 import { checkScripts } from "../pipeline/check-scripts.js";
+import { allowedCpuCount } from "../platform/cpu-count.js";
 import { UserError } from "../platform/errors.js";
 import type { LuaSettings } from "../protocol/pipeline-spec.js";
 import type { RuntimeIssue } from "../protocol/status.js";
@@ -75,7 +75,7 @@ async function findIssues(bytes: Buffer, checks: Checks, programs: ProgramStore,
   const resolved = await checks.resolve({
     document: saved.document,
     programs: programs.list(),
-    allowedCpuCount: availableParallelism(),
+    allowedCpuCount: allowedCpuCount(),
     // Nothing is saved or started.
     etag: "",
     dataDirectoryOf: () => "",

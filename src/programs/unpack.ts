@@ -28,8 +28,7 @@ export async function unpack(upload: Readable, directory: string): Promise<void>
 async function* receive(upload: Readable): AsyncGenerator<Buffer> {
   try {
     yield* upload.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>;
-  } catch (error) {
-    if (error instanceof PackageError) throw error;
+  } catch {
     throw new PackageError("plugin_package_invalid", "the upload was cut off; send the package again");
   }
 }

@@ -78,7 +78,7 @@ function payloadLines(
   nameOf: (field: PayloadField) => string,
 ): string[] {
   return messages.flatMap(({ name, fields }, index) => [
-    index === 0 ? colours.bold(heading) : `In a ${safe(name)}:`,
+    index === 0 ? colours.bold(heading) : `Fields of ${safe(name)}`,
     ...orNone(fields.flatMap((field) => entryLines(nameOf(field), field.type, field.description))),
   ]);
 }
