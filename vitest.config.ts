@@ -9,9 +9,10 @@ class GuestFirst extends BaseSequencer {
   }
 }
 
-const project = (name: string, testTimeout: number) => ({
+const project = (name: string, testTimeout: number, env = {}) => ({
   test: {
     name,
+    env,
     include: [`test/${name}/**/*.test.ts`],
     testTimeout,
     hookTimeout: testTimeout,
@@ -19,11 +20,14 @@ const project = (name: string, testTimeout: number) => ({
   },
 });
 
+// Where this is set, every Node process that a test starts would parse the certificates first.
+const noExtraCertificates = { NODE_EXTRA_CA_CERTS: "" };
+
 export default defineConfig({
   test: {
     // Most tests wait on other processes, so more workers than cores still pays.
     maxWorkers: 3,
     sequence: { sequencer: GuestFirst },
-    projects: [project("unit", 60_000), project("e2e", 90_000), project("system", 180_000)],
+    projects: [project("unit", 60_000), project("e2e", 90_000, noExtraCertificates), project("system", 180_000)],
   },
 });

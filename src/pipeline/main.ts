@@ -37,4 +37,4 @@ process.on("SIGTERM", () => void stop(false));
 // A terminal sends SIGINT to the Runner too, which then asks for the stop.
 process.on("SIGINT", () => undefined);
 process.on("exit", () => void pipeline?.kill());
-if (!process.connected) await dieWithRunner();
+if (!process.connected) void dieWithRunner();

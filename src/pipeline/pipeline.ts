@@ -83,9 +83,11 @@ export class Pipeline {
   private async carryOut(request: PipelineRequest): Promise<unknown> {
     if (request.kind === "measure") return this.monitor.measure(request.includePlugins, request.pluginTimeoutMs);
     if (request.kind === "check") return { issues: await this.topology.check(request.spec) };
-    const process = this.topology.instances.get(request.instanceId)?.process;
-    if (!process) throw new Error("the instance is not running");
-    return process.control.request(request.kind);
+    const instance = this.topology.instances.get(request.instanceId);
+    if (instance?.process?.control.isReady) return instance.process.control.request(request.kind);
+    // With no process to ask, the Runner has cleared the file itself.
+    if (instance && request.kind === "clear-dead-letters") instance.report = { ...instance.report, deadLetters: 0 };
+    throw new Error("the instance is not running");
   }
 
   private inTurn(work: () => Promise<void>): Promise<void> {

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 
-const packageRoot = fileURLToPath(new URL("../..", import.meta.url));
+// This code also runs inside bundles, at other depths of dist/.
+const packageRoot = import.meta.dirname.replace(/^(.*)\/(dist|src)\/.*$/s, "$1");
 
 /** The path of a file that ships with Tenon, such as `installedPath("dist", "plugins")`. */
 export function installedPath(...segments: string[]): string {

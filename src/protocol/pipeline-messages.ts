@@ -1,4 +1,4 @@
-// Messages between the Runner and a Pipeline process (dist/pipeline/main.js), as JSON over Node's IPC channel.
+// Messages between the Runner and a Pipeline process (dist/pipeline/main.cjs), as JSON over Node's IPC channel.
 // When that channel closes, the Pipeline kills its plugins and exits. It ignores SIGINT and drains on SIGTERM.
 import type { PipelineSettings, PipelineSpec } from "./pipeline-spec.js";
 import type { InstanceStatus, Notice, RuntimeIssue } from "./status.js";

@@ -27,7 +27,7 @@ export function extraProgram(prelude = "") {
   const manifest = JSON.parse(readFileSync(join(original, "manifest.json"), "utf8"));
   const command = ["node", "main.mjs"];
   writeFileSync(join(folder, "manifest.json"), JSON.stringify({ ...manifest, programName, exactVersion, command }));
-  writeFileSync(join(folder, "main.mjs"), `${prelude}\nawait import(${JSON.stringify(join(original, "main.js"))});`);
+  writeFileSync(join(folder, "main.mjs"), `${prelude}\nawait import(${JSON.stringify(join(original, "main.cjs"))});`);
   return folder;
 }
 

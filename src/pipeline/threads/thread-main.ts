@@ -1,6 +1,7 @@
 // The entry point of a channel thread.
 import { parentPort, workerData } from "node:worker_threads";
 import { loadLuaEngine } from "../../lua/load-engine.js";
+import type { LuaEngine } from "../../lua/script-vm.js";
 import { errorCodeOf, messageOf } from "../../platform/errors.js";
 import { Backlog } from "../diagnostics/backlog.js";
 import { LinkedChannel } from "./linked-channel.js";
@@ -9,10 +10,9 @@ import type { ChannelCall, ThreadMessage, ThreadSettings } from "./thread-messag
 const settings = workerData as ThreadSettings;
 const post = (message: ThreadMessage): void => parentPort!.postMessage(message);
 const outlet = { unabridged: settings.unabridgedDiagnostics, backlog: new Backlog(settings.backlog), post };
-const engine = await loadLuaEngine(settings.lua);
 const channels = new Map<string, LinkedChannel>();
 
-async function answer({ callId, channel: identity, method, args }: ChannelCall): Promise<void> {
+async function answer(engine: LuaEngine, { callId, channel: identity, method, args }: ChannelCall): Promise<void> {
   const channel = channels.get(identity.channelInstanceId) ?? new LinkedChannel(identity, engine, outlet);
   if (method === "dispose") channels.delete(identity.channelInstanceId);
   else channels.set(identity.channelInstanceId, channel);
@@ -26,4 +26,6 @@ async function answer({ callId, channel: identity, method, args }: ChannelCall):
   }
 }
 
-parentPort!.on("message", (call: ChannelCall) => void answer(call));
+void loadLuaEngine(settings.lua).then((engine) => {
+  parentPort!.on("message", (call: ChannelCall) => void answer(engine, call));
+});

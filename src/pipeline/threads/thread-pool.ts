@@ -37,7 +37,7 @@ class ChannelThread {
 
   /** A thread that fails takes the Pipeline with it, as an unhandled `error` event, and the Runner restarts it. */
   constructor(settings: ThreadSettings, listener: (event: ThreadEvent) => void) {
-    const entryPoint = installedPath("dist", "pipeline", "threads", "thread-main.js");
+    const entryPoint = installedPath("dist", "pipeline", "threads", "thread-main.cjs");
     this.worker = new Worker(entryPoint, { workerData: settings });
     this.worker.on("message", (message: ThreadMessage) => {
       if (message.type !== "return") return listener(message);

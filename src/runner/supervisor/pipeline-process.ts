@@ -66,7 +66,7 @@ export class PipelineProcess implements ProcessFacts {
     readonly memoryBytes: string | undefined,
     private readonly listener: ProcessListener,
   ) {
-    const [command = "", ...args] = group.wrap([...nodeCommand(memoryBytes), installedPath("dist/pipeline/main.js")]);
+    const [command = "", ...args] = group.wrap([...nodeCommand(memoryBytes), installedPath("dist/pipeline/main.cjs")]);
     // In a session of its own, a terminal's Ctrl-C reaches the Runner alone, which then asks for a drain.
     this.child = spawn(command, args, { detached: true, stdio: ["ignore", "pipe", "pipe", "ipc"] });
     this.closed = new Promise((resolve) => this.child.once("close", resolve));
