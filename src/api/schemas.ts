@@ -38,7 +38,7 @@ const failure = object({ ...noticeFields, time });
 const platform = object({ os: text, architecture: text });
 
 export function errorReply(codes: readonly string[]): Schema {
-  const issue = object({ ...noticeFields, path: text, line: count, column: count });
+  const issue = object({ ...noticeFields, path: text, line: count, column: count }, { scriptLine: count });
   const details = { issues: listOf(issue), referencedBy: listOf(text) };
   return object({ error: object({ code: oneOf(...codes), message: text }, details) });
 }
@@ -94,7 +94,9 @@ const flow = object({
   id: text,
   source: text,
   sinks: listOf(text),
-  ...Object.fromEntries(["channels", "input", "emitted", "ok", "retry", "error", "pending"].map((key) => [key, count])),
+  ...Object.fromEntries(
+    ["channels", "input", "emitted", "ok", "retry", "error", "pending", "scriptErrors"].map((key) => [key, count]),
+  ),
 });
 
 const summaryFields = {

@@ -48,6 +48,8 @@ export interface FlowStatus {
   readonly error: number;
   /** Records read that have no result yet. */
   readonly pending: number;
+  /** Failures of the script, also those that give no record an `ERROR`, as a timer's does not. */
+  readonly scriptErrors: number;
 }
 
 /** Why a saved Document cannot run. */

@@ -2,7 +2,7 @@ import type { ClosedEvent } from "../protocol/api-replies.js";
 import type { PipelineStatus } from "../protocol/status.js";
 import { DiagnosticFeed } from "./observe/diagnostic-feed.js";
 import { PipelineLog } from "./observe/pipeline-log.js";
-import { ProcessProbe, type Reading } from "./observe/process-probe.js";
+import { ProcessProbe, type Question, type Reading } from "./observe/process-probe.js";
 import { statusOf } from "./observe/status.js";
 import { TapFeed } from "./observe/tap-feed.js";
 import type { Services } from "./services.js";
@@ -57,14 +57,15 @@ export class ManagedPipeline {
   }
 
   /** Undefined if no Document is applied, or the process does not answer in time. */
-  async measure(timeoutMs: number): Promise<Reading | undefined> {
+  async measure(question: Question): Promise<Reading | undefined> {
     const probe = this.currentProbe();
-    const reading = await probe?.read(timeoutMs);
+    const reading = await probe?.read(question);
     return probe === this.currentProbe() ? reading : undefined;
   }
 
   async status(): Promise<PipelineStatus> {
-    await this.measure(STATUS_TIMEOUT_MS);
+    const includePlugins = this.supervisor.process?.group.usage() === undefined;
+    await this.measure({ timeoutMs: STATUS_TIMEOUT_MS, includePlugins });
     return statusOf(this.supervisor, this.currentProbe()?.latest);
   }
 

@@ -7,6 +7,7 @@ import type { Readable } from "node:stream";
 import { errorCodeOf, messageOf } from "../platform/errors.js";
 import { tenonVersion } from "../platform/installation.js";
 import { endInstanceProcesses } from "../platform/instance-processes.js";
+import { finishesWithin } from "../platform/waiting.js";
 import type { Program } from "../programs/program.js";
 import type { HealthReply } from "../protocol/api-replies.js";
 import type { RuntimeIssue } from "../protocol/status.js";
@@ -17,6 +18,9 @@ import { Refusal } from "./refusal.js";
 import { revisionOf, type Revision } from "./revision.js";
 import type { Services } from "./services.js";
 import { DocumentStore, type StoredDocument } from "./state/document-store.js";
+import { stateOf } from "./supervisor/next-step.js";
+
+const LONGEST_START_TURN_MS = 3000;
 
 export class Runner {
   readonly version = tenonVersion();
@@ -38,7 +42,14 @@ export class Runner {
   async load(): Promise<() => void> {
     let start!: () => void;
     const started = new Promise<void>((resolve) => (start = resolve));
-    for (const stored of await this.store.load()) this.manage(stored, started);
+    // All at once, on a small host, each would be too slow for its deadline.
+    const lanes: Promise<unknown>[] = Array.from({ length: 2 * this.services.allowedCpuCount }, () => started);
+    for (const stored of await this.store.load()) {
+      const turn = lanes.shift()!;
+      const { supervisor } = this.manage(stored, turn);
+      const isUnderWay = (): boolean => supervisor.stopping || stateOf(supervisor) !== "starting";
+      lanes.push(turn.then(() => finishesWithin(LONGEST_START_TURN_MS, supervisor.until(isUnderWay))));
+    }
     for (const { code, message } of this.storeWarnings()) this.services.log.error({ code }, message);
     return start;
   }
@@ -169,7 +180,7 @@ export class Runner {
     return revisionOf(bytes, outcome.document);
   }
 
-  private manage(stored: StoredDocument, predecessorGone: Promise<unknown> | undefined): void {
+  private manage(stored: StoredDocument, startAfter: Promise<unknown> | undefined): ManagedPipeline {
     const { id } = stored.saved.document;
     const onApplied = (revision: Revision): void => {
       this.inTurn(async () => {
@@ -181,8 +192,9 @@ export class Runner {
     const onRefused = ({ etag }: Revision, runtimeIssues: readonly RuntimeIssue[]): void => {
       pipeline.supervisor.log.warn({ etag, runtimeIssues }, "The Document cannot run");
     };
-    const pipeline = new ManagedPipeline(this.services, { ...stored, predecessorGone, onApplied, onRefused });
+    const pipeline = new ManagedPipeline(this.services, { ...stored, startAfter, onApplied, onRefused });
     this.current.set(id, pipeline);
+    return pipeline;
   }
 
   private async retire(id: string, pipeline: ManagedPipeline | undefined, purge: boolean): Promise<void> {

@@ -7,7 +7,7 @@ import { statusOf } from "../../runner/observe/status.js";
 import type { StateDirectory } from "../../runner/state/state-directory.js";
 import type { Supervisor } from "../../runner/supervisor/supervisor.js";
 
-const MEASURE_TIMEOUT_MS = 10_000;
+const FINAL_COUNTS = { timeoutMs: 10_000, includePlugins: false };
 
 export interface DeadLetterFile {
   readonly path: string;
@@ -15,7 +15,7 @@ export interface DeadLetterFile {
 }
 
 export async function finalStatus(supervisor: Supervisor): Promise<PipelineStatus | undefined> {
-  const reading = supervisor.process && (await new ProcessProbe(supervisor.process).read(MEASURE_TIMEOUT_MS));
+  const reading = supervisor.process && (await new ProcessProbe(supervisor.process).read(FINAL_COUNTS));
   return reading && statusOf(supervisor, reading);
 }
 

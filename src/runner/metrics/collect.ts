@@ -19,7 +19,8 @@ const runnerCpu = new CpuMeter(0);
 export async function collectMetrics(runner: Runner, included?: ReadonlySet<MetricName>): Promise<ProcessMetrics[]> {
   const { metrics: settings, lua } = runner.services.config;
   const pipelines = runner.pipelines();
-  const readings = await Promise.all(pipelines.map((pipeline) => pipeline.measure(settings.collectionTimeoutMs)));
+  const question = { timeoutMs: settings.collectionTimeoutMs, includePlugins: true };
+  const readings = await Promise.all(pipelines.map((pipeline) => pipeline.measure(question)));
 
   const processes: ProcessMetrics[] = [];
   function addProcess(name: string, instanceId: string, attributes: Attributes = {}): ProcessMetrics {

@@ -14,6 +14,16 @@ export interface Reading extends ProcessReading {
   readonly channels: readonly ChannelMeasurements[];
 }
 
+export interface Question {
+  readonly timeoutMs: number;
+  readonly includePlugins: boolean;
+}
+
+interface OpenQuestion {
+  readonly deadline: number;
+  readonly answer: Promise<Reading | undefined>;
+}
+
 /** The part of a time limit that plugins get, so that a silent one does not hide its Pipeline. */
 const PLUGIN_SHARE = 0.5;
 
@@ -21,8 +31,8 @@ const PLUGIN_SHARE = 0.5;
 export class ProcessProbe {
   latest: Reading | undefined;
 
-  /** By time limit. */
-  private readonly asked = new Map<number, { at: number; answer: Promise<Reading | undefined> }>();
+  /** By whether they include the plugins. */
+  private readonly asked = new Map<boolean, OpenQuestion>();
   private readonly meter: CpuMeter;
   private pluginMeters = new Map<string, CpuMeter>();
 
@@ -31,23 +41,23 @@ export class ProcessProbe {
   }
 
   /** Undefined if the process does not answer in time. */
-  async read(timeoutMs: number): Promise<Reading | undefined> {
-    const { at, answer } = this.asked.get(timeoutMs) ?? this.ask(timeoutMs);
-    const leftMs = at + timeoutMs - performance.now();
+  async read(question: Question): Promise<Reading | undefined> {
+    const { deadline, answer } = this.asked.get(question.includePlugins) ?? this.ask(question);
+    const leftMs = deadline - performance.now();
     return leftMs > 0 && (await finishesWithin(leftMs, answer)) ? answer : undefined;
   }
 
-  private ask(timeoutMs: number): { at: number; answer: Promise<Reading | undefined> } {
+  private ask({ timeoutMs, includePlugins }: Question): OpenQuestion {
     const answer = this.process
-      .request({ kind: "measure", includePlugins: true, pluginTimeoutMs: Math.ceil(timeoutMs * PLUGIN_SHARE) })
+      .request({ kind: "measure", includePlugins, pluginTimeoutMs: Math.ceil(timeoutMs * PLUGIN_SHARE) })
       .then(
         (measurements) => (this.latest = this.readingOf(measurements)),
         () => undefined,
       )
-      .finally(() => this.asked.delete(timeoutMs));
-    const question = { at: performance.now(), answer };
-    this.asked.set(timeoutMs, question);
-    return question;
+      .finally(() => this.asked.delete(includePlugins));
+    const open = { deadline: performance.now() + timeoutMs, answer };
+    this.asked.set(includePlugins, open);
+    return open;
   }
 
   private readingOf({ process, plugins, channels }: Measurements): Reading {
@@ -57,7 +67,8 @@ export class ProcessProbe {
       meters.set(processInstanceId, meter);
       return { instanceId, processInstanceId, residentBytes, cpuCores: meter.read(cpuSeconds) };
     });
-    this.pluginMeters = meters;
+    pluginReadings.sort((a, b) => (a.instanceId < b.instanceId ? -1 : 1));
+    if (meters.size > 0) this.pluginMeters = meters;
     return {
       processInstanceId: this.process.instanceId,
       cpuCores: this.meter.read(process.cpuSeconds),

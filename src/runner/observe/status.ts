@@ -58,6 +58,10 @@ function flowStatus({ id, source, sinks, channelCount }: FlowSpec, all: readonly
     retry: sum(channels, "retry"),
     error: sum(channels, "error"),
     pending: sum(channels, "pending"),
+    scriptErrors: sum(
+      channels.flatMap(({ errors }) => errors),
+      "count",
+    ),
   };
 }
 

@@ -23,6 +23,8 @@ export interface StoredDocument {
 export class DocumentStore {
   /** By path. */
   private readonly damaged = new Map<string, Notice>();
+  /** By id: applied Documents that could not be written, as on a full disk. */
+  private readonly unrecorded = new Map<string, Revision>();
 
   constructor(
     private readonly folder: string,
@@ -49,15 +51,21 @@ export class DocumentStore {
     return [...this.damaged.values()];
   }
 
-  save(revision: Revision): Promise<void> {
-    return this.write(revision, SAVED);
+  async save(revision: Revision): Promise<void> {
+    // The saved file may be the only copy of the Document that runs.
+    const applied = this.unrecorded.get(revision.document.id);
+    if (applied) await this.recordApplied(applied).catch(() => undefined);
+    await this.write(revision, SAVED);
   }
 
-  recordApplied(revision: Revision): Promise<void> {
-    return this.write(revision, APPLIED);
+  async recordApplied(revision: Revision): Promise<void> {
+    this.unrecorded.set(revision.document.id, revision);
+    await this.write(revision, APPLIED);
+    this.unrecorded.delete(revision.document.id);
   }
 
   async remove(id: string): Promise<void> {
+    this.unrecorded.delete(id);
     for (const path of [this.pathOf(id, SAVED), this.pathOf(id, APPLIED)]) {
       await this.setAsideIfDamaged(path);
       await rm(path, { force: true });

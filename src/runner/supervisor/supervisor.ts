@@ -22,8 +22,7 @@ export type Version = Revision & Candidate;
 export interface SupervisorOptions {
   readonly saved: Revision;
   readonly lastApplied?: Revision;
-  /** Nothing starts before this resolves. */
-  readonly predecessorGone?: Promise<unknown>;
+  readonly startAfter?: Promise<unknown>;
   readonly unabridgedDiagnostics?: boolean;
   /** Called when it is not the one that was last applied. */
   readonly onApplied: (revision: Revision) => void;
@@ -72,7 +71,9 @@ export class Supervisor implements Facts<Version> {
 
   programInstalled(programName: string, exactVersion: string): void {
     for (const version of [this.saved, this.lastApplied]) {
-      if (version && !version.spec && usesProgram(version, programName, exactVersion)) version.issues = undefined;
+      if (!version?.issues || version.spec || !usesProgram(version, programName, exactVersion)) continue;
+      version.issues = undefined;
+      this.history.forgive();
     }
     this.changed();
   }
@@ -120,7 +121,7 @@ export class Supervisor implements Facts<Version> {
   }
 
   private async loop(): Promise<void> {
-    await this.options.predecessorGone;
+    await this.options.startAfter;
     for (let step = nextStep(this); step.action !== "end"; step = nextStep(this)) {
       this.working = "target" in step ? step.target : undefined;
       try {

@@ -26,7 +26,7 @@ async function withCounts(metrics = {}) {
 test("status and both formats of metrics count the same records", async () => {
   const { call } = await withCounts({ nodeId: "gateway-7", collectionTimeoutMs: 30_000 });
   expect((await call("GET", "/pipelines/copy")).json.flows).toMatchObject([
-    { id: "main", channels: 1, input: 6, emitted: 3, ok: 5, retry: 0, error: 1, pending: 0 },
+    { id: "main", channels: 1, input: 6, emitted: 3, ok: 5, retry: 0, error: 1, pending: 0, scriptErrors: 1 },
   ]);
 
   const { processes } = (await call("GET", "/metrics")).json;

@@ -45,7 +45,7 @@ test("plugin output and prints arrive unabridged", async () => {
 });
 
 test("dead letters give status 3 and are kept, and --state-dir carries on where the last run ended", async () => {
-  const here = workspace(batch(lineScript('assert(line ~= "b" and line, "not b")')));
+  const here = workspace(batch(lineScript('line ~= "b" and line or error("not b")')));
   const { status, stderr } = await tenon(TO_END, here);
   expect(status).toBe(3);
   expect(stderr).toMatch(/^\[main error\] .*not b/m);
