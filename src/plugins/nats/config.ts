@@ -29,23 +29,30 @@ export interface SourceConfig {
   readonly onError?: FailurePolicy["onError"];
 }
 
-export function connectionOptions(context: PluginContext<NatsConfig>): NodeConnectionOptions {
+/** The options for each of the servers. */
+export function connectionOptions(context: PluginContext<NatsConfig>): NodeConnectionOptions[] {
   const { servers, auth = {}, tls } = context.config;
   const credentials = readSecret(context, auth.credentials, auth.credentialsFile);
-  const secure = tls !== undefined || servers.some((server) => server.startsWith("tls:"));
-  return {
-    servers: servers.map((server) => server.replace(/^\w+:\/\/|\/$/g, "")),
+  const tlsFiles = readTlsFiles(context, tls);
+  const common: NodeConnectionOptions = {
     name: `tenon ${context.pipelineId} ${context.instanceId}`,
     user: auth.username,
     pass: readSecret(context, auth.password, auth.passwordFile),
     token: readSecret(context, auth.token, auth.tokenFile),
     // Its parser needs the line end that `readSecret` takes off.
     ...(credentials && { authenticator: credsAuthenticator(Buffer.from(`${credentials}\n`)) }),
-    ...(secure && { tls: readTlsFiles(context, tls) }),
     // The client's own reconnection hides why it fails, and queues what is published meanwhile.
     reconnect: false,
     timeout: 15_000,
     pingInterval: 15_000,
     noAsyncTraces: true,
   };
+  return servers.map((server, index) => {
+    if (!URL.canParse(server))
+      throw new Error(`servers[${index}] is not a valid address; write it as nats://host:4222`);
+    const { protocol, host, hostname } = new URL(server);
+    // Without `host`, the certificate of a server that is named by its IP address is checked against "localhost".
+    const secure = { ...tlsFiles, host: hostname.replace(/^\[|\]$/g, "") };
+    return { ...common, servers: host, ...((tls !== undefined || protocol === "tls:") && { tls: secure }) };
+  });
 }

@@ -15,7 +15,7 @@ export class ServerLink {
   /** Notified when either of those changes. */
   readonly changed = new Condition();
   private readonly closing = new AbortController();
-  private readonly options: NodeConnectionOptions;
+  private readonly servers: NodeConnectionOptions[];
   private linkProblem: string | undefined;
   private ownProblem: string | undefined;
 
@@ -24,7 +24,7 @@ export class ServerLink {
     private readonly context: PluginContext<NatsConfig>,
     private readonly onServerError?: (error: Error) => void,
   ) {
-    this.options = connectionOptions(context);
+    this.servers = connectionOptions(context);
     this.setLinkProblem("connecting to the server");
     void this.keepConnected();
   }
@@ -60,7 +60,7 @@ export class ServerLink {
     while (!this.closing.signal.aborted) {
       let problem: string;
       try {
-        this.connection = await connect(this.options);
+        this.connection = await this.connectToAny();
         const openedAt = performance.now();
         this.setLinkProblem(undefined);
         void this.watchErrors(this.connection);
@@ -74,6 +74,19 @@ export class ServerLink {
       this.hasFailed = true;
       if (!this.closing.signal.aborted) this.setLinkProblem(problem);
       await pause(backoff.nextDelayMs(), this.closing.signal);
+    }
+  }
+
+  /** Starts at a random server, so that a fleet spreads over the cluster. Throws the last one's error. */
+  private async connectToAny(): Promise<NatsConnection> {
+    const { servers } = this;
+    const first = Math.floor(Math.random() * servers.length);
+    for (let tried = 1; ; tried++) {
+      try {
+        return await connect(servers[(first + tried) % servers.length]);
+      } catch (error) {
+        if (tried === servers.length) throw error;
+      }
     }
   }
 

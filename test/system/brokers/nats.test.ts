@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { headers } from "@nats-io/transport-node";
 import { expect, test } from "vitest";
 import { makeCertificates } from "../../support/peers/certificates.js";
+import { freePort } from "../../support/peers/free-port.js";
 import { consuming, natsInstance, startNatsServer } from "../../support/peers/nats-server.js";
 import { startRelay } from "../../support/peers/relay.js";
 import { numbered, sharedRunner } from "../../support/shared-runner.js";
@@ -156,15 +157,21 @@ test("a wrong password and a refused subscription show in health, and a password
   await expectFlowing(pipeline, server);
 });
 
-test("an untrusted certificate shows in health, and TLS works with its authority and a token", async () => {
+test("an untrusted certificate shows in health, and TLS works with its authority, a token and one server of two", async () => {
   const tls = makeCertificates();
   const settings = `authorization { token: sesame }
     tls { cert_file: "${tls.certificateFile}", key_file: "${tls.privateKeyFile}", ca_file: "${tls.caFile}", verify: true }`;
-  const clientTls = { caFile: tls.caFile, certFile: tls.certificateFile, keyFile: tls.privateKeyFile };
+  const clientTls = {
+    host: "127.0.0.1",
+    caFile: tls.caFile,
+    certFile: tls.certificateFile,
+    keyFile: tls.privateKeyFile,
+  };
   const [server, pipeline] = [await startNatsServer(settings, { token: "sesame", tls: clientTls }), newPipeline()];
   const config = { servers: [`tls://127.0.0.1:${server.port}`], auth: { token: "sesame" } };
   await bridge(pipeline, server, config);
   await expectProblem(pipeline, /certificate is not trusted.*tls.caFile/);
+  config.servers.push(`tls://127.0.0.1:${await freePort()}`);
   await bridge(pipeline, server, { ...config, tls });
   await expectFlowing(pipeline, server);
 });
