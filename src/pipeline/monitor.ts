@@ -95,7 +95,7 @@ function instanceWarnings({ id, report }: Instance): Notice[] {
   const warnings = [...(report.warnings ?? [])];
   if (report.deadLetters) {
     const count = report.deadLetters === 1 ? "1 record" : `${report.deadLetters} records`;
-    warnings.push({ code: "dead_letters", message: `${count} in its dead letters; see why with "tenon dead-letters"` });
+    warnings.push({ code: "dead_letters", message: `${count} in its dead letters` });
   }
   return warnings.map(({ code, message }) => ({ code, message: `instance ${JSON.stringify(id)}: ${message}` }));
 }

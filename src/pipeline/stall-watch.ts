@@ -6,7 +6,7 @@ import type { ChannelReading } from "./threads/thread-messages.js";
 
 const FULL_WINDOW_MS = 5000;
 /** A window that flushes and fills again has still stalled, so its warning stays until it has had room for this long. */
-const WARNING_LINGER_MS = 3000;
+const WARNING_LINGER_MS = 1500;
 const RETRY_LOOP_RESETS = 3;
 
 export interface FlowReading {
@@ -33,7 +33,8 @@ export class StallWatch {
     const flow = `Flow ${JSON.stringify(binding.flowId)}`;
     const awaiting = sum(channels, (channel) => channel.awaitingEmit);
     const stalled = this.stalledChannels(reading, now);
-    if (stalled.length > 0) this.warnUntil = now + WARNING_LINGER_MS;
+    if (stalled.length > 0 || (now < this.warnUntil && this.fullWindows.size > 0))
+      this.warnUntil = now + WARNING_LINGER_MS;
 
     const isBeyondHope = (channel: ChannelReading): boolean => channel.awaitingEmit > 0 && !channel.hasTimer;
     const isStranded = source.ended?.openRecords === awaiting && channels.some(isBeyondHope);

@@ -16,7 +16,8 @@ import { launchCommand, launchEnvironment } from "./launch-command.js";
 const STDERR_TAIL_BYTES = 2048;
 /** A dying process closes its sockets before its exit is seen. One that lives on after this long has dropped them. */
 const EXIT_AFTER_CLOSE_MS = 2000;
-const OUTPUT_END_MS = 1000;
+/** For the last of its output, in case a process that Tenon cannot find holds the pipe open. A terminal can be slow. */
+const OUTPUT_END_MS = { daemon: 1000, terminal: 60_000 };
 
 /** What every plugin process of a Pipeline shares. */
 export interface PluginHost {
@@ -125,7 +126,7 @@ export class PluginProcess {
     this.kill();
     this.pid = undefined;
     await endInstanceProcesses(this.launch.instance.dataDirectory);
-    await finishesWithin(this.host.settings.unabridgedDiagnostics ? Infinity : OUTPUT_END_MS, closed);
+    await finishesWithin(OUTPUT_END_MS[this.host.settings.unabridgedDiagnostics ? "terminal" : "daemon"], closed);
     for (const stream of child.stdio) stream?.destroy();
 
     const code = this.control.isReady ? "plugin.exited_after_ready" : "plugin.exited_before_ready";

@@ -25,6 +25,7 @@ export class DeadLetterStore {
   readonly file: DeadLetterFile;
   /** Letters are waiting for room. */
   isBlocked = false;
+  unblocked: (() => void) | undefined;
   private waiting: WaitingLetter[] = [];
   private turns: Promise<unknown> = Promise.resolve();
   private isWriteQueued = false;
@@ -113,7 +114,9 @@ export class DeadLetterStore {
     } catch (error) {
       obstacle = `it cannot store a dead letter (${messageOf(error)}); free some space in the state directory`;
     }
+    const wasBlocked = this.isBlocked;
     this.isBlocked = obstacle !== undefined;
+    if (wasBlocked && !this.isBlocked) this.unblocked?.();
     this.reporter.set({ deadLetters: this.file.lineCount });
     this.reporter.setProblem("dead letters", obstacle && `paused: ${obstacle}`);
     this.reporter.setWarning("dead_letters_full", obstacle && `paused: ${obstacle}`);

@@ -33,6 +33,7 @@ export class SourceDriver<Config, Ticket> implements ChannelOwner<AnyTicket<Tick
     private readonly binding: SourceBinding,
   ) {
     this.channels = Array.from({ length: binding.channelCount }, (_, index) => new SourceChannel(index, binding, this));
+    runtime.deadLetters.unblocked = () => this.changed.notify();
   }
 
   async create(
