@@ -1,13 +1,13 @@
 /** A JSON value with its place in the text. Objects are Maps, since a key can be any text, `__proto__` too. */
 export type JsonNode = Place &
   (
-    | { readonly kind: "object"; readonly members: Map<string, JsonNode> }
+    | { readonly kind: "object"; members: Map<string, JsonNode> }
     | { readonly kind: "array"; readonly items: JsonNode[] }
     | { readonly kind: "number"; readonly literal: string }
     | { readonly kind: "scalar"; readonly value: string | boolean | null; readonly length: number }
   );
 
-export interface Place {
+interface Place {
   readonly offset: number;
   /** Where the value's key starts, if it is an object's member. */
   readonly keyOffset: number | undefined;

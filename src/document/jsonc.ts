@@ -2,12 +2,14 @@
 import { visit } from "jsonc-parser";
 import { MAX_DOCUMENT_BYTES, type DocumentIssue } from "./document.js";
 import { MAX_ISSUES, positionsIn, toIssues, type Finding, type Position } from "./findings.js";
-import { nodeAt, plainValue, segmentsOf, type JsonNode, type Place } from "./json-node.js";
+import { nodeAt, plainValue, segmentsOf, type JsonNode } from "./json-node.js";
 import { explainSyntaxError } from "./syntax-errors.js";
 import { decodeText } from "./text-encoding.js";
 import { quoted } from "./wording.js";
 
 const MAX_DEPTH = 128;
+/** Shared by all empty objects: a Map of their own would make 4 MiB of `{},` take hundreds. */
+const NO_MEMBERS = new Map<string, JsonNode>();
 const SYNTAX_INVALID = "tenon_document.json_syntax_invalid";
 
 interface Extensions {
@@ -71,14 +73,16 @@ function buildTree(text: string): { root?: JsonNode; findings: Finding[] } & Ext
   function checkUnicode(value: string, offset: number): void {
     if (!value.isWellFormed()) stop({ offset, message: "this string has half of a \\uD800-\\uDFFF pair; complete it" });
   }
-  function placeAt(offset: number): Place {
-    return { offset, keyOffset: open.at(-1)?.kind === "object" ? key.offset : undefined };
+  function ownKeyOffset(): number | undefined {
+    return open.at(-1)?.kind === "object" ? key.offset : undefined;
   }
   function add(node: JsonNode): void {
     const parent = open.at(-1);
     commaOffset = undefined;
-    if (parent?.kind === "object") parent.members.set(key.name, node);
-    else if (parent?.kind === "array") parent.items.push(node);
+    if (parent?.kind === "object") {
+      if (parent.members === NO_MEMBERS) parent.members = new Map();
+      parent.members.set(key.name, node);
+    } else if (parent?.kind === "array") parent.items.push(node);
     else root = node;
   }
   function begin(node: JsonNode): void {
@@ -98,7 +102,7 @@ function buildTree(text: string): { root?: JsonNode; findings: Finding[] } & Ext
     findings.push({ code: "tenon_document.object_field_duplicate", path: "", message, offset });
   }
   function onLiteralValue(value: string | number | boolean | null, offset: number, length: number): void {
-    const { keyOffset } = placeAt(offset);
+    const keyOffset = ownKeyOffset();
     if (typeof value === "string") checkUnicode(value, offset);
     if (typeof value !== "number") add({ kind: "scalar", value, length, offset, keyOffset });
     else add({ kind: "number", literal: text.slice(offset, offset + length), offset, keyOffset });
@@ -108,8 +112,8 @@ function buildTree(text: string): { root?: JsonNode; findings: Finding[] } & Ext
     visit(
       text,
       {
-        onObjectBegin: (offset) => begin({ kind: "object", members: new Map(), ...placeAt(offset) }),
-        onArrayBegin: (offset) => begin({ kind: "array", items: [], ...placeAt(offset) }),
+        onObjectBegin: (offset) => begin({ kind: "object", members: NO_MEMBERS, offset, keyOffset: ownKeyOffset() }),
+        onArrayBegin: (offset) => begin({ kind: "array", items: [], offset, keyOffset: ownKeyOffset() }),
         onObjectEnd: end,
         onArrayEnd: end,
         onObjectProperty,

@@ -19,6 +19,7 @@ const MESSAGES: Partial<Record<ReturnType<typeof printParseErrorCode>, string>> 
 /** What a stray word most likely is, by how it starts. */
 const STRAY_TEXT: readonly (readonly [RegExp, string])[] = [
   [/^[“”„‘’«»]/, 'curly quotes are not JSON; use straight double quotes (")'],
+  [/^```/, "this is a Markdown code fence; remove it, and the one at the end"],
   [/^['`]/, 'JSON strings need double quotes (")'],
   [/^[#;]/, 'a comment starts with "//" or "/*"'],
   [/^(True|False|None|TRUE|FALSE|NULL|Null|nil)\b/, "write true, false or null, in lower case"],

@@ -4,7 +4,7 @@ import { installedPath } from "../../platform/installation.js";
 import type { JobRequest } from "./jobs.js";
 
 const WATCH_INTERVAL_MS = 100;
-const HEAP_LIMITS = { maxOldGenerationSizeMb: 512, maxYoungGenerationSizeMb: 6 };
+const HEAP_LIMITS = { maxOldGenerationSizeMb: 256, maxYoungGenerationSizeMb: 6 };
 
 /** The output of a job that was stopped for the time or memory that it took. */
 export const TOO_COSTLY = Symbol("too costly");

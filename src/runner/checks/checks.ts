@@ -26,8 +26,8 @@ export class Checks {
   async checkSave(bytes: Uint8Array): Promise<SaveResult> {
     const result = await this.threads.run("save", { bytes, engine: this.engine }, this.cpuBudgets.saveMs);
     if (result !== TOO_COSTLY) return result;
-    const message = "compiling this Document's scripts took too much time or memory; make them smaller";
-    return { issues: [{ code: "process.lua_syntax_invalid", path: "", message, line: 1, column: 1 }] };
+    const message = "checking this Document took too much time or memory; make its scripts and values smaller";
+    return { issues: [{ code: "tenon_document.schema_invalid", path: "", message, line: 1, column: 1 }] };
   }
 
   /** The Apply checks, apart from the scripts' top levels, which only a Pipeline runs. */

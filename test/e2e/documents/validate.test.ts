@@ -37,8 +37,8 @@ test("reports on every file, with the place, the line and the cause of Save and 
 });
 
 test("files as people save them are valid, with a note on what Apache Tenon refuses", async () => {
-  const clean = pretty(fileToFile({ id: "café" }));
-  const saved = `\uFEFF// Gerät\n${clean.replace(/\n}$/, ",\n}")}`.replaceAll("  ", "\t").replaceAll("\n", "\r\n");
+  const clean = JSON.stringify(fileToFile({ id: "café" }), null, "\t");
+  const saved = `\uFEFF// Gerät\n${clean.replace(/\n}$/, ",\n}")}`.replaceAll("\n", "\r\n");
   const files = { "mes données/a b.jsonc": saved, "a=é.lua": "\uFEFF-- Gerät\r\nfunction main()\r\n\temit()\r\nend" };
   const { status, stderr } = await validate(files, ["mes données/a b.jsonc", "--script", "main=a=é.lua"]);
   expect(status).toBe(0);
