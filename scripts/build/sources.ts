@@ -1,11 +1,12 @@
 import { build } from "esbuild";
-import { chmodSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { filesBelow } from "./outputs.js";
 
 /** What only a bundle needs. */
-const BUNDLED_ONLY = /^src\/(dashboard\/|plugins\/|pipeline\/(threads\/thread-)?main\.ts$)/;
+const BUNDLED_ONLY = /^src\/(api\/|cli\/|dashboard\/|plugins\/|runner\/|pipeline\/(threads\/thread-)?main\.ts$)/;
+const BUNDLED_AS_JS = /^dist\/(dashboard\/|cli\/main\.js$)/;
 
-/** Compiles src/ file by file, so that dist/ mirrors it and a command loads only what it imports. */
+/** Compiles src/ file by file, so that dist/ mirrors it. */
 export async function buildSources(): Promise<void> {
   const entryPoints = filesBelow("src").filter(
     (path) => path.endsWith(".ts") && !path.endsWith(".d.ts") && !BUNDLED_ONLY.test(path),
@@ -13,8 +14,6 @@ export async function buildSources(): Promise<void> {
   await build({ entryPoints, outdir: "dist", outbase: "src", platform: "node", target: "node20", format: "esm" });
   for (const output of filesBelow("dist")) {
     const source = output.replace(/^dist/, "src").replace(/\.js$/, ".ts");
-    if (output.endsWith(".js") && !output.startsWith("dist/dashboard/") && !entryPoints.includes(source))
-      rmSync(output);
+    if (output.endsWith(".js") && !BUNDLED_AS_JS.test(output) && !entryPoints.includes(source)) rmSync(output);
   }
-  chmodSync("dist/cli/main.js", 0o755);
 }

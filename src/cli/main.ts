@@ -44,12 +44,10 @@ addDeleteCommand(program);
 addPluginCommands(program);
 addDoctorCommand(program);
 
-try {
-  await program.parseAsync(withImpliedServe(process.argv.slice(2)), { from: "user" });
-} catch (error) {
+program.parseAsync(withImpliedServe(process.argv.slice(2)), { from: "user" }).catch((error: unknown) => {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
   else if (error instanceof UserError) {
     console.error(`tenon: ${safeLines(error.message)}`);
     process.exitCode = 1;
   } else throw error;
-}
+});

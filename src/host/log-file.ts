@@ -9,7 +9,7 @@ import type { Log, LogSettings } from "./log.js";
 type RollingStream = EventEmitter & DestinationStream & { readonly file: string };
 
 // pino-roll ships no types.
-const roll = createRequire(import.meta.url)("pino-roll") as (options: object) => Promise<RollingStream>;
+const roll = createRequire(import.meta.filename)("pino-roll") as (options: object) => Promise<RollingStream>;
 
 const MAX_UNWRITTEN_BYTES = 1024 * 1024;
 const COMPLAINT_INTERVAL_MS = 60_000;

@@ -11,7 +11,7 @@ export const TOO_COSTLY = Symbol("too costly");
 
 /** A worker thread that runs one job at a time, and keeps the process alive only while it does. */
 export class CheckThread {
-  private readonly worker = new Worker(installedPath("dist", "runner", "checks", "thread-main.js"), {
+  private readonly worker = new Worker(installedPath("dist", "runner", "checks", "thread-main.cjs"), {
     execArgv: [],
     resourceLimits: HEAP_LIMITS,
   });

@@ -64,7 +64,7 @@ test.each([
   [
     "an instance that cannot start",
     fileToFile({ source: { path: "absent.txt", follow: false } }),
-    /"input".*absent\.txt/s,
+    /tenon: the instance "input" cannot run: .*cannot read/s,
   ],
   ["records that wait for an emit that cannot come", batch("function main() end"), /tenon: .*emit/],
 ])("%s gives status 1 and the cause", async (_name, document, cause) => {

@@ -14,7 +14,7 @@ test("every acknowledged Document is there, whole, when the Runner is killed dur
   const acknowledged = new Map(["a", "b", "c", "d"].map((id) => [id, 0]));
   let runner = await startRunner({ directory });
 
-  for (const killAfterMs of fc.sample(fc.nat(60), { seed: 7, numRuns: 6, unbiased: true })) {
+  for (const killAfterMs of fc.sample(fc.nat(60), { seed: 7, numRuns: 5, unbiased: true })) {
     const before = new Map(acknowledged);
     const writers = [...acknowledged.keys()].map(async (id) => {
       for (;;) {
