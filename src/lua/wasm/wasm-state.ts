@@ -14,6 +14,8 @@ import { WasmObjects } from "./wasm-objects.js";
 const { USED_BYTES, LIMIT_BYTES, STATE_ERRFUNC, STATE_GLOBAL, GLOBAL_TOTALBYTES, VALUE_BYTES } = layout;
 const { SCRATCH_START, DEBUG_SOURCE, DEBUG_CURRENTLINE, DEBUG_BYTES } = layout;
 
+/** Where on the stack the message handler for everything outside a pcall stays. */
+const HANDLER_OFFSET = VALUE_BYTES;
 const NO_LIMIT = 2 ** 31 - 1;
 const STEPS_PER_HOST_CALL = 200;
 /** The collector takes the heap for this much larger, so that it does not mark a small one every few records. */
@@ -54,7 +56,10 @@ export class WasmState extends WasmObjects implements LuaState {
     const chunkName = this.placeText(`=${name}`, mode + 2);
     const load = (address: number): number =>
       this.exports.luaL_loadbufferx(this.L, address, source.length, chunkName, mode);
-    if (this.withCopy(source, load) !== 0) throw new ScriptError(readText(this, -1));
+    this.setWord(this.L + STATE_ERRFUNC, 0);
+    const status = this.withCopy(source, load);
+    this.setWord(this.L + STATE_ERRFUNC, HANDLER_OFFSET);
+    if (status !== 0) throw new ScriptError(readText(this, -1));
   }
 
   call(argumentCount: number, resultCount: number): void {
@@ -128,11 +133,10 @@ export class WasmState extends WasmObjects implements LuaState {
     const total = this.word(L + STATE_GLOBAL) + GLOBAL_TOTALBYTES;
     this.setWord(total, this.word(total) + BALLAST_BYTES);
 
-    // The message handler of everything outside a pcall, for good in the first slot of the stack.
     this.pushFunction(() => {
       throw new UncaughtError();
     });
-    this.setWord(L + STATE_ERRFUNC, VALUE_BYTES);
+    this.setWord(L + STATE_ERRFUNC, HANDLER_OFFSET);
   }
 
   private callHost(id: number, argumentCount: number): number {
