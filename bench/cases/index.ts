@@ -4,6 +4,7 @@ import { fleet, start, update } from "./control.js";
 import { idle } from "./idle.js";
 import { latency } from "./latency.js";
 import { mqtt } from "./mqtt.js";
+import { reset } from "./reset.js";
 import { copy, defaultWindow, fengari, synced, tenTimes, w1 } from "./throughput.js";
 
 /** In the order of the report. */
@@ -16,6 +17,7 @@ export const CASES: readonly BenchCase[] = [
   tenTimes,
   synced,
   fengari,
+  reset,
   idle,
   latency,
   update,

@@ -24,7 +24,10 @@ export const reset: BenchCase = {
     const descriptor = readFileSync(installedPath("dist", "plugins", "file", DESCRIPTOR_FILE));
     const sinks = [{ instanceId: "output", contractId: "tenon.builtin.file@1.0.0", descriptor }];
     const engine = await loadLuaEngine({ engine: "wasm", cpuTimeLimitMs: 50, memoryLimitBytes: 16 * 2 ** 20 });
-    const vm = engine.createVm({ script: luaScript("w1"), sourceDescriptor: descriptor, sinks, maxRecordBytes: 1024 }, HOST);
+    const vm = engine.createVm(
+      { script: luaScript("w1"), sourceDescriptor: descriptor, sinks, maxRecordBytes: 1024 },
+      HOST,
+    );
 
     const resets = Math.ceil(round.records / 5);
     const empty = new Uint8Array();

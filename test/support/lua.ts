@@ -24,7 +24,11 @@ export function encodePayload(fields = {}) {
 }
 
 /** The CPU limit is out of reach unless a test sets it. The VM has not been started. */
-export async function createVm(engine, script: string, { maxRecordBytes = 262_144, ...limits } = {} as object & { maxRecordBytes?: number }) {
+export async function createVm(
+  engine,
+  script: string,
+  { maxRecordBytes = 262_144, ...limits } = {} as object & { maxRecordBytes?: number },
+) {
   const lua = await loadLuaEngine({ engine, cpuTimeLimitMs: 30_000, memoryLimitBytes: 16 * 2 ** 20, ...limits });
   const emits: ({ targets: number[]; bytes: Buffer } | "boundary")[] = [];
   const prints: string[] = [];
@@ -37,7 +41,8 @@ export async function createVm(engine, script: string, { maxRecordBytes = 262_14
   const vm = lua.createVm(
     { script, sourceDescriptor: DESCRIPTOR, sinks, maxRecordBytes },
     {
-      emit: (targets, bytes, start, end) => emits.push({ targets: [...targets], bytes: Buffer.from(bytes.subarray(start, end)) }),
+      emit: (targets, bytes, start, end) =>
+        emits.push({ targets: [...targets], bytes: Buffer.from(bytes.subarray(start, end)) }),
       emitBoundary: () => emits.push("boundary"),
       setTimer: (id, delayMs) => timers.set(id, delayMs),
       clearTimer: (id) => timers.delete(id),
@@ -62,7 +67,8 @@ export async function createVm(engine, script: string, { maxRecordBytes = 262_14
   }
 
   /** The emitted payloads, decoded. */
-  const outputs = () => emits.flatMap((emit) => (emit === "boundary" ? [] : [fromBinary(PAYLOAD, emit.bytes) as Record<string, never>]));
+  const outputs = () =>
+    emits.flatMap((emit) => (emit === "boundary" ? [] : [fromBinary(PAYLOAD, emit.bytes) as Record<string, never>]));
   return { vm, emits, prints, timers, send, fire, outputs };
 }
 
@@ -74,14 +80,24 @@ export async function startVm(engine, script: string, options = {}) {
 }
 
 /** Runs `body` as `main`, on line 1, for one record. `out` is a builder. */
-export async function runMain(engine, body: string, { payload = {}, ...options } = {} as object & { payload?: object }) {
-  const made = await startVm(engine, `local out = registry:getBuilder("${CONTRACT}") function main(event) ${body}\nend`, options);
+export async function runMain(
+  engine,
+  body: string,
+  { payload = {}, ...options } = {} as object & { payload?: object },
+) {
+  const made = await startVm(
+    engine,
+    `local out = registry:getBuilder("${CONTRACT}") function main(event) ${body}\nend`,
+    options,
+  );
   return { ...made, failure: made.send(payload) };
 }
 
 /** What `print` shows of the expression's values, or `raises: ` and what `pcall` gives for its error. */
 export async function evaluate(engine, expression: string, payload = {}) {
   const show = `local function show(ok, ...) if ok then print(...) else print("raises: " .. (...)) end end`;
-  const { prints, failure } = await runMain(engine, `${show} show(pcall(function() return ${expression} end))`, { payload });
+  const { prints, failure } = await runMain(engine, `${show} show(pcall(function() return ${expression} end))`, {
+    payload,
+  });
   return failure ? `${failure.code}: ${failure.message}` : prints.join("\n").replaceAll("\t", " ");
 }

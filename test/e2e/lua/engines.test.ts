@@ -22,8 +22,11 @@ test.for([
   expect(readFileSync(join(cwd, "out.txt"), "utf8")).toBe(`["${version}",1549661409000]\n["${version}",1]\n`);
 });
 
-test.for([{ nodeArgs: [] }, { nodeArgs: ["--jitless"] }])("the recipes pass their tests with node $nodeArgs", async (options) => {
-  const cwd = `${REPOSITORY}examples/recipes`;
-  const tests = readdirSync(cwd).map((name) => join(name, `${name}.test.jsonc`));
-  expect(await tenon(["test", ...tests], { cwd, ...options })).toMatchObject({ status: 0 });
-});
+test.for([{ nodeArgs: [] }, { nodeArgs: ["--jitless"] }])(
+  "the recipes pass their tests with node $nodeArgs",
+  async (options) => {
+    const cwd = `${REPOSITORY}examples/recipes`;
+    const tests = readdirSync(cwd).map((name) => join(name, `${name}.test.jsonc`));
+    expect(await tenon(["test", ...tests], { cwd, ...options })).toMatchObject({ status: 0 });
+  },
+);

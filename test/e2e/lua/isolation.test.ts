@@ -6,7 +6,9 @@ test.for([
   ["loops", "while true do pcall(string.find, ('a'):rep(40), ('a*'):rep(40) .. 'b') end", "cpu_time_exceeded"],
   ["allocates", "local s = line while true do pcall(function() s = s .. s end) end", "memory_exceeded"],
 ])("a script that %s without end hurts neither another Flow, the API nor a stop", async ([, body, cause]) => {
-  const { runner, peers, input, output, apply } = await startScripted({ config: { lua: { memoryLimitBytes: 2 ** 21 } } });
+  const { runner, peers, input, output, apply } = await startScripted({
+    config: { lua: { memoryLimitBytes: 2 ** 21 } },
+  });
   await apply({ main: {}, runaway: { source: "bad", script: scriptOf(body) } });
   const lines = Array.from({ length: 10 }, (_, n) => `line ${n}`);
 
@@ -18,7 +20,10 @@ test.for([
   }
 
   await until(() => peers.bad.results.length === lines.length);
-  const failure = { status: "ERROR", cause: { code: `process.lua_${cause}`, message: expect.stringContaining("script:4:") } };
+  const failure = {
+    status: "ERROR",
+    cause: { code: `process.lua_${cause}`, message: expect.stringContaining("script:4:") },
+  };
   expect(peers.bad.results).toMatchObject(lines.map(() => failure));
   expect(output.delivered).toEqual(lines);
   await peers.bad.submit(lines);

@@ -17,7 +17,7 @@ test("a good script does not fail when its process is stopped for a second in th
   onTestFinished(() => void (isStopped && process.kill(pipeline, "SIGCONT")));
 
   // A stop can fall between two calls, so go on until one has not.
-  for (let submitted = 0; !output.delivered.includes("stopped mid-call"); ) {
+  for (let submitted = 0; !output.delivered.includes("stopped mid-call");) {
     await input.submit(Array(50).fill("line"));
     await until(() => input.results.length > submitted);
     isStopped = process.kill(pipeline, "SIGSTOP");

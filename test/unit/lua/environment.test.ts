@@ -39,10 +39,16 @@ describe.each(ENGINES)("the environment on %s", (engine) => {
     [`currentTimeMillis() == ${WALL_CLOCK_MS}, math.type(currentTimeMillis())`, per("true integer", "true float")],
     ["os.time(), os.difftime(5, 2)", `${Math.floor(WALL_CLOCK_MS / 1000)} 3.0`],
     ["os.date('!%Y-%m-%dT%H:%M:%S %z %Z')", "2026-01-02T03:04:05 +0000 UTC"],
-    ["os.date('!%c|%x|%r|%j|%A %B|%u %w|%Ey%%', 0)", "Thu Jan  1 00:00:00 1970|01/01/70|12:00:00 AM|001|Thursday January|4 4|70%"],
+    [
+      "os.date('!%c|%x|%r|%j|%A %B|%u %w|%Ey%%', 0)",
+      "Thu Jan  1 00:00:00 1970|01/01/70|12:00:00 AM|001|Thursday January|4 4|70%",
+    ],
     ["os.date('!%G-W%V %U %W', 1798761600)", "2026-W53 00 00"],
     ["os.date('!%F', 4102444800)", "2100-01-01"],
-    ["json.encode(os.date('!*t', 86399))", '{"day":1,"hour":23,"isdst":false,"min":59,"month":1,"sec":59,"wday":5,"yday":1,"year":1970}'],
+    [
+      "json.encode(os.date('!*t', 86399))",
+      '{"day":1,"hour":23,"isdst":false,"min":59,"month":1,"sec":59,"wday":5,"yday":1,"year":1970}',
+    ],
     ["os.date('%Q')", "raises: bad argument #1 to 'date' (invalid conversion specifier '%Q')"],
     ["os.date('%Y', 1.5)", "raises: bad argument #2 to 'date' (number has no integer representation)"],
     ["os.date('%Y', 1e15)", "raises: date result cannot be represented in this installation"],

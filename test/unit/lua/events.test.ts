@@ -27,10 +27,14 @@ describe.each(ENGINES)("events, timers and emit on %s", (engine) => {
       end`,
     );
     const lineOf = (n: number) => `${n} `.repeat(400);
-    const failures = Array.from({ length: 1000 }, (_, n) => send({ line: Buffer.from(lineOf(n)), all: { tags: [`tag ${n}`] } }, n));
+    const failures = Array.from({ length: 1000 }, (_, n) =>
+      send({ line: Buffer.from(lineOf(n)), all: { tags: [`tag ${n}`] } }, n),
+    );
     expect(failures.filter(Boolean)).toEqual([]);
     expect(prints).toEqual(["20"]);
-    expect(outputs().map(({ line }) => Buffer.from(line).toString())).toEqual(Array.from({ length: 20 }, (_, n) => `${lineOf(50 * n)}!`));
+    expect(outputs().map(({ line }) => Buffer.from(line).toString())).toEqual(
+      Array.from({ length: 20 }, (_, n) => `${lineOf(50 * n)}!`),
+    );
   });
 
   test("timers are set, replaced and cleared by id, also at the top level", async () => {
@@ -52,16 +56,25 @@ describe.each(ENGINES)("events, timers and emit on %s", (engine) => {
   });
 
   test.each([
-    ...["-1", "1.0", "'5'", ""].map((delay) => [`setTimeout(${delay})`, "setTimeout delay must be a non-negative integer"]),
+    ...["-1", "1.0", "'5'", ""].map((delay) => [
+      `setTimeout(${delay})`,
+      "setTimeout delay must be a non-negative integer",
+    ]),
     ["setTimeout(9007199254740992)", "setTimeout delay is out of range"],
     ...["setTimeout(1, '')", "setTimeout(1, 1)", "clearTimeout({})", "hasTimeout(('x'):rep(129))"].map((call) => [
       call,
       "timer id must be a non-empty string of at most 128 bytes",
     ]),
     ...["nil", "out", "{}", "json.null"].map((value) => [`emit(${value})`, "emit argument must be a built Payload"]),
-    ["emit(out:build(), 'other')", `emit target "other" is none of this Flow's Sinks for ${CONTRACT}: "first", "second"`],
+    [
+      "emit(out:build(), 'other')",
+      `emit target "other" is none of this Flow's Sinks for ${CONTRACT}: "first", "second"`,
+    ],
     ["emit(out:build(), nil)", `emit target nil is none of this Flow's Sinks for ${CONTRACT}: "first", "second"`],
-    ["registry:getBuilder('x@1')", `no Sink of this Flow has the contract "x@1"; they have "${CONTRACT}", "${OTHER_CONTRACT}"`],
+    [
+      "registry:getBuilder('x@1')",
+      `no Sink of this Flow has the contract "x@1"; they have "${CONTRACT}", "${OTHER_CONTRACT}"`,
+    ],
     [`registry.getBuilder('${CONTRACT}')`, 'call it as registry:getBuilder("programName@exactVersion"), with a colon'],
   ])("%s raises", async (call, message) => expect(await evaluate(engine, call)).toBe(`raises: ${message}`));
 
@@ -77,6 +90,8 @@ describe.each(ENGINES)("events, timers and emit on %s", (engine) => {
     const { emits, prints, failure } = await runMain(engine, body, { maxRecordBytes: 1024 });
     expect(emits.map(({ bytes }) => bytes.length)).toEqual([1024]);
     expect(prints).toEqual(["false\tegress.record_too_large"]);
-    expect(failure?.message).toBe("script:1: egress.record_too_large: 1025 bytes is over the Flow's maxRecordBytes of 1024");
+    expect(failure?.message).toBe(
+      "script:1: egress.record_too_large: 1025 bytes is over the Flow's maxRecordBytes of 1024",
+    );
   });
 });

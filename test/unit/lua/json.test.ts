@@ -52,29 +52,51 @@ describe.each(ENGINES)("json on %s", async (engine) => {
   ])("%s gives %s", (text, expected) => expect(roundTrip(text)).toEqual(expected));
 
   const malformed = `01 - 1. .5 +1 1e 1.e1 1.2.3 0x1 NaN nul True [1,] [,] [1 [1} {"a"} {"a":1,} {a:1} 'a' "a "\\ "\\x" "\\u12" "\\ud800" 1,2 \uFEFF1`;
-  test.each(["", " ", '"\n"', "1\0", ...malformed.split(" ")])("%j is not JSON", (text) => expect(roundTrip(text)).toBe(INVALID));
+  test.each(["", " ", '"\n"', "1\0", ...malformed.split(" ")])("%j is not JSON", (text) =>
+    expect(roundTrip(text)).toBe(INVALID),
+  );
 
   test.each([
     ["json.decode(1)", "raises: json.decode input must be a string"],
-    ["math.type(json.decode('1')), math.type(json.decode('1.0')), math.type(json.decode('1e0'))", "integer float float"],
+    [
+      "math.type(json.decode('1')), math.type(json.decode('1.0')), math.type(json.decode('1e0'))",
+      "integer float float",
+    ],
     ["type(json.null), json.decode('null') == json.null", "userdata true"],
     ["json.encode({}), json.encode(json.array()), json.encode({ [2] = 'b', [1] = 'a' })", '{} [] ["a","b"]'],
     ["(function() local t = json.decode('[1]') t[1] = nil return json.encode(t) end)()", "[]"],
     ["(function() local t = { 1 } return json.encode({ t, t }) end)()", "[[1],[1]]"],
-    ["json.encode({ 1549661409000, 1700000000 * 1000 })", engine === "wasm" ? "[1549661409000,1700000000000]" : "[1549661409000,-807049216]"],
+    [
+      "json.encode({ 1549661409000, 1700000000 * 1000 })",
+      engine === "wasm" ? "[1549661409000,1700000000000]" : "[1549661409000,-807049216]",
+    ],
     ["json.encode(1e10)", engine === "wasm" ? "10000000000.0" : "10000000000"],
     ["(function() local t = {} t.self = { t } return json.encode(t) end)()", UNREPRESENTABLE],
     ["(function() local t = json.array() t.key = 1 return json.encode(t) end)()", UNREPRESENTABLE],
-    ...["", "nil", "0/0", "math.huge", "'\\xff'", "{ ['\\xff'] = 1 }", "print", "out", "{ 1, nil, 3 }", "{ 1, nil, 3, a = 1 }", "{ [2] = 1 }", "{ 1, a = 2 }", "{ [true] = 1 }"].map(
-      (value) => [`json.encode(${value})`, UNREPRESENTABLE],
-    ),
+    ...[
+      "",
+      "nil",
+      "0/0",
+      "math.huge",
+      "'\\xff'",
+      "{ ['\\xff'] = 1 }",
+      "print",
+      "out",
+      "{ 1, nil, 3 }",
+      "{ 1, nil, 3, a = 1 }",
+      "{ [2] = 1 }",
+      "{ 1, a = 2 }",
+      "{ [true] = 1 }",
+    ].map((value) => [`json.encode(${value})`, UNREPRESENTABLE]),
   ])("%s", async (expression, expected) => expect(await evaluate(engine, expression)).toBe(expected));
 
   const runs = { seed: 4, numRuns: engine === "wasm" ? 1500 : 300 };
   // JSON.stringify writes a large float like an integer, and one of those must fit 64 bits.
   const texts = fc
     .tuple(fc.jsonValue({ stringUnit: "binary" }), fc.constantFrom(0, 1))
-    .map(([value, indent]) => JSON.stringify(value, (_, part) => (Number.isInteger(part) ? part % 2 ** 53 : part), indent));
+    .map(([value, indent]) =>
+      JSON.stringify(value, (_, part) => (Number.isInteger(part) ? part % 2 ** 53 : part), indent),
+    );
 
   test("any JSON text comes back with the value that JSON.parse gives it", () => {
     const agrees = fc.property(texts, (text) => void expect(JSON.parse(roundTrip(text))).toEqual(JSON.parse(text)));
@@ -88,14 +110,20 @@ describe.each(ENGINES)("json on %s", async (engine) => {
       decimals.map(([digits, exponent, count]) => Number(`${digits % 10 ** count}e${exponent}`)),
       decimals.map(([digits]) => ((digits % 100_000) / 10) * 1.8 + 32),
     );
-    const agrees = fc.property(floats.filter((value) => !Number.isInteger(value)), (value) => {
-      expect([roundTrip(value.toExponential()), roundTrip(String(value))]).toEqual([String(value), String(value)]);
-    });
+    const agrees = fc.property(
+      floats.filter((value) => !Number.isInteger(value)),
+      (value) => {
+        expect([roundTrip(value.toExponential()), roundTrip(String(value))]).toEqual([String(value), String(value)]);
+      },
+    );
     fc.assert(agrees, { ...runs, numRuns: 3 * runs.numRuns });
   });
 
   test("damaged text gives JSON.parse's value or a clean error", () => {
-    const edits = fc.array(fc.tuple(fc.nat(), fc.oneof(fc.nat(255), fc.constantFrom(...Buffer.from('",:[]{}\\0.e-')))), { minLength: 1, maxLength: 2 });
+    const edits = fc.array(
+      fc.tuple(fc.nat(), fc.oneof(fc.nat(255), fc.constantFrom(...Buffer.from('",:[]{}\\0.e-')))),
+      { minLength: 1, maxLength: 2 },
+    );
     const agrees = fc.property(texts, edits, (text, changes) => {
       const bytes = Buffer.from(text);
       for (const [at, byte] of changes) bytes[at % bytes.length] = byte;

@@ -2,7 +2,8 @@ import { describe, expect, test } from "vitest";
 import { CONTRACT, createVm, ENGINES, evaluate, runMain, startVm } from "../../support/lua.js";
 
 const MIB = 2 ** 20;
-const caught = (body: string) => `pcall(xpcall, function() ${body} end, function() print("handled") end) print("went on")`;
+const caught = (body: string) =>
+  `pcall(xpcall, function() ${body} end, function() print("handled") end) print("went on")`;
 
 async function expectEnd(engine, body: string, cause: string, limits = {}) {
   const { failure, prints, vm } = await runMain(engine, caught(body), limits);
@@ -23,7 +24,9 @@ describe.each(ENGINES)("the limits on %s", (engine) => {
     "local s = ('x'):rep(1000000) while true do bytes.crc16(s, 1, 1, 1, 'msb') end",
     "local s = ('x'):rep(1000000) while true do local _ = s .. s end",
     "('a'):rep(40):find(('a*'):rep(40) .. 'b')",
-  ])("%s runs out of CPU time", (body) => expectEnd(engine, body, "cpu_time_exceeded", { cpuTimeLimitMs: 30, memoryLimitBytes: 512 * MIB }));
+  ])("%s runs out of CPU time", (body) =>
+    expectEnd(engine, body, "cpu_time_exceeded", { cpuTimeLimitMs: 30, memoryLimitBytes: 512 * MIB }),
+  );
 
   test("the top level has the CPU limit too", async () => {
     const { vm } = await createVm(engine, "while true do end", { cpuTimeLimitMs: 20 });
@@ -53,10 +56,10 @@ describe.each(ENGINES)("the limits on %s", (engine) => {
     expect(failures.filter(Boolean)).toEqual([]);
   });
 
-  test.each([
-    "json.decode(('['):rep(129))",
-    "local t = {} for _ = 1, 128 do t = { t } end json.encode(t)",
-  ])("%s is too deep", (body) => expectEnd(engine, body, "resource_limit_exceeded"));
+  test.each(["json.decode(('['):rep(129))", "local t = {} for _ = 1, 128 do t = { t } end json.encode(t)"])(
+    "%s is too deep",
+    (body) => expectEnd(engine, body, "resource_limit_exceeded"),
+  );
 
   test("JSON of 128 levels is fine", async () => {
     expect(await evaluate(engine, "#json.encode(json.decode(('['):rep(128) .. (']'):rep(128)))")).toBe("256");
@@ -89,7 +92,9 @@ describe("the limits that only wasm holds promptly", () => {
     "table.move({}, 1, 1 << 62, 2)",
     "for _ in ('a'):rep(40):gmatch(('a*'):rep(40) .. 'b') do end",
     "local s = ('a'):rep(4000000) s:find(('a'):rep(2000000) .. 'b', 1, true)",
-  ])("%s runs out of CPU time inside the library", (body) => expectEnd("wasm", body, "cpu_time_exceeded", { cpuTimeLimitMs: 30 }));
+  ])("%s runs out of CPU time inside the library", (body) =>
+    expectEnd("wasm", body, "cpu_time_exceeded", { cpuTimeLimitMs: 30 }),
+  );
 
   test.each([
     "local t = {} for n = 1, 1 << 40 do t[n] = n end",

@@ -7,7 +7,8 @@ const hex = (text: string) => Buffer.from(text.replaceAll(" ", ""), "hex");
 const all = (content: string) => Buffer.concat([Buffer.from([0x12, hex(content).length]), hex(content)]);
 
 describe.each(ENGINES)("payload views on %s", (engine) => {
-  const show = (expression: string, fields) => evaluate(engine, `(function(all) return ${expression} end)(event.payload.all)`, fields);
+  const show = (expression: string, fields) =>
+    evaluate(engine, `(function(all) return ${expression} end)(event.payload.all)`, fields);
 
   test("unset fields are their defaults, or nil where they have presence", async () => {
     expect(JSON.parse(await show("json.encode(all)", { all: {} }))).toEqual({
@@ -19,15 +20,31 @@ describe.each(ENGINES)("payload views on %s", (engine) => {
   });
 
   const fields = {
-    all: { aFloat: 2, aUint64: 2n ** 64n - 1n, maybe: 0, tags: ["a", "b"], counts: { x: 1 }, partsById: { 7: { name: "p" } } },
+    all: {
+      aFloat: 2,
+      aUint64: 2n ** 64n - 1n,
+      maybe: 0,
+      tags: ["a", "b"],
+      counts: { x: 1 },
+      partsById: { 7: { name: "p" } },
+    },
   };
   test.each([
     ["all.aFloat, all.aUint64, type(all.aUint64), all.maybe, all.part", "2.0 18446744073709551615 string 0 nil"],
-    ["type(all), #all, #all.tags, all.tags[2], all.tags[3], table.concat(all.tags), table.unpack(all.tags)", "table 0 2 b nil ab a b"],
+    [
+      "type(all), #all, #all.tags, all.tags[2], all.tags[3], table.concat(all.tags), table.unpack(all.tags)",
+      "table 0 2 b nil ab a b",
+    ],
     ["next(all.counts, 'x'), next(all.numbers), next(all.counts)", "nil nil x 1"],
     ["all.partsById[7].name, all.__index, all.tags.__newindex", "p nil nil"],
-    ["(function() local seen = '' for n, tag in ipairs(all.tags) do seen = seen .. n .. tag end return seen end)()", "1a2b"],
-    ["(function() local seen = '' for n, tag in pairs(all.tags) do seen = seen .. n .. tag end return seen end)()", "1a2b"],
+    [
+      "(function() local seen = '' for n, tag in ipairs(all.tags) do seen = seen .. n .. tag end return seen end)()",
+      "1a2b",
+    ],
+    [
+      "(function() local seen = '' for n, tag in pairs(all.tags) do seen = seen .. n .. tag end return seen end)()",
+      "1a2b",
+    ],
   ])("%s", async (expression, expected) => expect(await show(expression, fields)).toBe(expected));
 
   test.each([
@@ -45,23 +62,34 @@ describe.each(ENGINES)("payload views on %s", (engine) => {
     [all("4801"), "at Everything.device_id: the wire type is wrong"],
     [hex("0a05 61"), "at SourceRecordPayload.line: a value is cut off"],
     [hex("00"), "a field number is out of range"],
-    [encodePayload({ all: { part: Array.from({ length: 99 }).reduce((inner) => ({ inner }), {}) } }), "nested deeper than 100"],
+    [
+      encodePayload({ all: { part: Array.from({ length: 99 }).reduce((inner) => ({ inner }), {}) } }),
+      "nested deeper than 100",
+    ],
   ])("a damaged payload fails decoding, and the VM goes on (%#)", async (bytes, cause) => {
     const { send, prints } = await startVm(engine, "local n = 0 function main() n = n + 1 print(n) end");
     send();
-    expect(send(bytes)).toEqual({ phase: "decode", code: "process.payload_decode_failed", message: expect.stringContaining(cause) });
+    expect(send(bytes)).toEqual({
+      phase: "decode",
+      code: "process.payload_decode_failed",
+      message: expect.stringContaining(cause),
+    });
     send();
     expect(prints).toEqual(["1", "2"]);
   });
 
   test("an integer beyond 2^53 is exact on wasm, and fails decoding on fengari", async () => {
     const answer = await show("all.aInt64", { all: { aInt64: 2n ** 53n + 1n } });
-    expect(answer).toMatch(engine === "wasm" ? /^9007199254740993$/ : /payload_decode_failed.*a_int64: an integer beyond 2\^53/);
+    expect(answer).toMatch(
+      engine === "wasm" ? /^9007199254740993$/ : /payload_decode_failed.*a_int64: an integer beyond 2\^53/,
+    );
   });
 
   test("a record larger than the scratch room goes through whole", async () => {
     const line = Buffer.from(Array.from({ length: 200_000 }, (_, at) => at % 251));
-    const { outputs } = await runMain(engine, "out:setLine(event.payload.line) emit(out:build())", { payload: { line } });
+    const { outputs } = await runMain(engine, "out:setLine(event.payload.line) emit(out:build())", {
+      payload: { line },
+    });
     expect(line.equals(outputs()[0].line)).toBe(true);
   });
 });
@@ -73,20 +101,41 @@ describe.each(ENGINES)("builders on %s", (engine) => {
   }
 
   test.each([
-    ["all:setAInt32(0) all:setMaybe(0) all:setADouble(21) all:setRenamed('r')", [{ maybe: 0, aDouble: 21, alias: "r" }]],
-    ["all:setWord('w') all:getPieceBuilder():setSize(1) emit(out:build()) all:setCount(0)", [{ piece: { size: 1 } }, { count: 0 }]],
+    [
+      "all:setAInt32(0) all:setMaybe(0) all:setADouble(21) all:setRenamed('r')",
+      [{ maybe: 0, aDouble: 21, alias: "r" }],
+    ],
+    [
+      "all:setWord('w') all:getPieceBuilder():setSize(1) emit(out:build()) all:setCount(0)",
+      [{ piece: { size: 1 } }, { count: 0 }],
+    ],
     ["all:getPartBuilder():setName('a') all:getPartBuilder():setSize(2)", [{ part: { name: "a", size: 2 } }]],
-    ["all:addTags('a') local first = out:build() all:addTags('b') emit(first)", [{ tags: ["a"] }, { tags: ["a", "b"] }]],
-    ["all:putCounts('a', 1) all:putCounts('a', 2) all:putPartsById(1):setSize(1) all:putPartsById(1)", [{ counts: { a: 2 }, partsById: { 1: {} } }]],
-    ["all:addTags('a') all:putCounts('a', 1) all:getPartBuilder() all:clearTags() all:clearCounts() all:clearPart()", [{}]],
+    [
+      "all:addTags('a') local first = out:build() all:addTags('b') emit(first)",
+      [{ tags: ["a"] }, { tags: ["a", "b"] }],
+    ],
+    [
+      "all:putCounts('a', 1) all:putCounts('a', 2) all:putPartsById(1):setSize(1) all:putPartsById(1)",
+      [{ counts: { a: 2 }, partsById: { 1: {} } }],
+    ],
+    [
+      "all:addTags('a') all:putCounts('a', 1) all:getPartBuilder() all:clearTags() all:clearCounts() all:clearPart()",
+      [{}],
+    ],
     ["all:setABool(true) out:clear() all:setAInt32(1)", [undefined]],
   ])("%s", async (body, expected) => expect(await built(body)).toEqual(expected));
 
   test.each([
-    ["all:setAInt32(2147483648)", "the value of setAInt32 must be an integer from -2147483648 to 2147483647, and this integer is not"],
+    [
+      "all:setAInt32(2147483648)",
+      "the value of setAInt32 must be an integer from -2147483648 to 2147483647, and this integer is not",
+    ],
     ["all:setAUint32(-1)", "must be an integer from 0 to 4294967295"],
     ["all:setAInt64(1.0)", "must be an integer, and this float is not"],
-    ...["1", "'01'", "'-1'", "'18446744073709551616'"].map((value) => [`all:setAUint64(${value})`, "must be a decimal string"]),
+    ...["1", "'01'", "'-1'", "'18446744073709551616'"].map((value) => [
+      `all:setAUint64(${value})`,
+      "must be a decimal string",
+    ]),
     ["all:setADouble(0/0)", "must be a finite number"],
     ["all:setAFloat(1e39)", "within the range of a 32-bit float"],
     ["all:setABool(nil)", "must be a boolean, and this nil is not"],
@@ -98,7 +147,10 @@ describe.each(ENGINES)("builders on %s", (engine) => {
     ["all:clearWord(1)", "wrong number of arguments; call builder:clearWord()"],
     ["all.setWord('w')", "call setWord on its own builder, with a colon"],
     ["out.build(all)", "call build on its own builder"],
-    ["all:getPartBuilder():build()", 'the builder of Part has no method "build"; it has setName, clearName, setSize, clearSize, getInnerBuilder, clearInner'],
+    [
+      "all:getPartBuilder():build()",
+      'the builder of Part has no method "build"; it has setName, clearName, setSize, clearSize, getInnerBuilder, clearInner',
+    ],
     ["local part = all:getPartBuilder() for _ = 1, 200 do part = part:getInnerBuilder() end", "nested deeper than 100"],
   ])("%s is refused", async (body, cause) => expect(await built(body)).toContain(cause));
 });
@@ -128,7 +180,8 @@ function arbitraryMessage(type: DescMessage, integerBits: bigint, depth = 0): fc
     const name = ScalarType[kind];
     if (/^(UINT|FIXED)64/.test(name)) return fc.bigInt(0n, 2n ** 64n - 1n);
     if (name.endsWith("64")) return fc.bigInt(-(2n ** integerBits), 2n ** integerBits - 1n);
-    if (name.endsWith("32")) return /^(UINT|FIXED)/.test(name) ? fc.integer({ min: 0, max: 2 ** 32 - 1 }) : fc.integer();
+    if (name.endsWith("32"))
+      return /^(UINT|FIXED)/.test(name) ? fc.integer({ min: 0, max: 2 ** 32 - 1 }) : fc.integer();
     const others = { DOUBLE: fc.double(finite), FLOAT: fc.float(finite), BOOL: fc.boolean(), BYTES: fc.uint8Array() };
     return others[name] ?? fc.string({ unit: "grapheme" });
   }
@@ -138,13 +191,18 @@ function arbitraryMessage(type: DescMessage, integerBits: bigint, depth = 0): fc
   }
   const members = type.members.map((member) => {
     if (member.kind === "oneof") {
-      return fc.oneof(...member.fields.map((field) => fc.record({ case: fc.constant(field.localName), value: value(field) })));
+      return fc.oneof(
+        ...member.fields.map((field) => fc.record({ case: fc.constant(field.localName), value: value(field) })),
+      );
     }
     if (member.fieldKind === "list") return fc.array(value(member), { maxLength: 4 });
-    if (member.fieldKind === "map") return fc.dictionary(scalar(member.mapKey).map(String), value(member), { maxKeys: 3 });
+    if (member.fieldKind === "map")
+      return fc.dictionary(scalar(member.mapKey).map(String), value(member), { maxKeys: 3 });
     return value(member);
   });
-  return fc.record(Object.fromEntries(type.members.map(({ localName }, at) => [localName, members[at]])), { requiredKeys: [] });
+  return fc.record(Object.fromEntries(type.members.map(({ localName }, at) => [localName, members[at]])), {
+    requiredKeys: [],
+  });
 }
 
 describe.each(ENGINES)("the codecs on %s, against @bufbuild/protobuf", async (engine) => {
@@ -172,15 +230,19 @@ describe.each(ENGINES)("the codecs on %s, against @bufbuild/protobuf", async (en
   test("damaged bytes give the same answer or a clean error", () => {
     const edits = fc.array(fc.tuple(fc.nat(), fc.nat(255)), { minLength: 1, maxLength: 2 });
     const outcomes = new Set<string>();
-    const agrees = fc.property(records.filter(({ length }) => length > 0), edits, (bytes, changes) => {
-      for (const [at, byte] of changes) bytes[at % bytes.length] = byte;
-      const failure = send(bytes);
-      outcomes.add(failure?.phase ?? "copied");
-      if (!failure) return void expect(read(emits.pop().bytes)).toEqual(read(bytes));
-      // A view may hold NaN, which a builder refuses.
-      expect(failure.message).toMatch(/^the payload does not decode|must be a finite number/);
-      vm.start();
-    });
+    const agrees = fc.property(
+      records.filter(({ length }) => length > 0),
+      edits,
+      (bytes, changes) => {
+        for (const [at, byte] of changes) bytes[at % bytes.length] = byte;
+        const failure = send(bytes);
+        outcomes.add(failure?.phase ?? "copied");
+        if (!failure) return void expect(read(emits.pop().bytes)).toEqual(read(bytes));
+        // A view may hold NaN, which a builder refuses.
+        expect(failure.message).toMatch(/^the payload does not decode|must be a finite number/);
+        vm.start();
+      },
+    );
     fc.assert(agrees, { ...runs, numRuns: 2 * runs.numRuns });
     expect([...outcomes]).toEqual(expect.arrayContaining(["copied", "decode"]));
   });
