@@ -112,7 +112,10 @@ async def main():
     async for bodies in control.batches(wire.MESSAGE):
         for message in map(json.loads, bodies):
             if message["type"] == "open":
-                connection = await wire.Connection.open(message["socket"])
+                try:
+                    connection = await wire.Connection.open(message["socket"])
+                except (ConnectionError, FileNotFoundError):
+                    continue  # Its Flow has gone already.
                 if message["interface"] == "sink":
                     start(other_tasks, write_outputs(database, connection))
                 else:

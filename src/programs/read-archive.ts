@@ -10,7 +10,7 @@ import { invalid, PackageListing, tooLarge } from "./package-listing.js";
 
 /** Headers and padding, with room for the most entries that a package may have. */
 const MAX_OVERHEAD_BYTES = 320 * 2 ** 20;
-const CHUNK_BYTES = 64 * 1024;
+const CHUNK_BYTES = 256 * 1024;
 const FILE_TYPES = ["File", "OldFile", "ContiguousFile"];
 
 export interface ArchiveEntry {

@@ -35,9 +35,15 @@ export class ThreadPool {
   }
 
   private dispatch(): void {
-    const mayStart = this.busy.size < MAX_THREADS && [...this.busy.values()].every(({ dragging }) => dragging);
-    const job = mayStart || this.idle ? this.waiting.shift() : undefined;
-    job?.resolve(this.runNow(job));
+    while (this.waiting.length > 0 && this.hasRoom()) {
+      const job = this.waiting.shift()!;
+      job.resolve(this.runNow(job));
+    }
+  }
+
+  private hasRoom(): boolean {
+    if (this.idle) return true;
+    return this.busy.size < MAX_THREADS && [...this.busy.values()].every(({ dragging }) => dragging);
   }
 
   private async runNow({ request, cpuBudgetMs }: WaitingJob): Promise<unknown> {
