@@ -1,11 +1,14 @@
 const MIB = 1024 * 1024;
 
-/** The start of the argv for a Node child: this very Node, with heaps that fit the Pipeline's `memoryBytes`. */
+/**
+ * The start of the argv for a Node child: this very Node, with heaps that fit the Pipeline's `memoryBytes`.
+ * Any V8 flag makes Node discard the code cache of its own modules, which costs half as much again at each start, so
+ * a child without a limit gets none.
+ */
 export function nodeCommand(memoryBytes?: string): string[] {
-  // Records live in reused buffers, so a small young generation costs no speed and keeps memory flat after a burst.
-  const command = [process.execPath, "--max-semi-space-size=1", "--v8-pool-size=1"];
+  const command = [process.execPath, "--v8-pool-size=1"];
   if (process.execArgv.includes("--jitless")) command.push("--jitless", "--no-expose-wasm");
-  if (memoryBytes !== undefined) command.push(heapLimitFlag(memoryBytes));
+  if (memoryBytes !== undefined) command.push(heapLimitFlag(memoryBytes), "--max-semi-space-size=1");
   return command;
 }
 

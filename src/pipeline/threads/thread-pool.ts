@@ -3,6 +3,9 @@ import { installedPath } from "../../platform/installation.js";
 import type { LinkedChannel } from "./linked-channel.js";
 import type { ChannelCall, ChannelIdentity, ThreadEvent, ThreadMessage, ThreadSettings } from "./thread-messages.js";
 
+/** Records live in reused buffers, so a small young generation costs no speed and keeps memory flat after a burst. */
+const HEAP_LIMITS = { maxYoungGenerationSizeMb: 3 };
+
 type Method = keyof LinkedChannel;
 type Returned<Name extends Method> = Promise<Awaited<ReturnType<LinkedChannel[Name]>>>;
 
@@ -38,7 +41,7 @@ class ChannelThread {
   /** A thread that fails takes the Pipeline with it, as an unhandled `error` event, and the Runner restarts it. */
   constructor(settings: ThreadSettings, listener: (event: ThreadEvent) => void) {
     const entryPoint = installedPath("dist", "pipeline", "threads", "thread-main.cjs");
-    this.worker = new Worker(entryPoint, { workerData: settings });
+    this.worker = new Worker(entryPoint, { workerData: settings, resourceLimits: HEAP_LIMITS });
     this.worker.on("message", (message: ThreadMessage) => {
       if (message.type !== "return") return listener(message);
       const call = this.calls.get(message.callId)!;
