@@ -7,7 +7,7 @@ import { statSync } from "node:fs";
 import { errorCodeOf } from "../../sdk/index.js";
 import type { Checkpoint, Position } from "./checkpoint.js";
 import { InputFile, type InputSettings } from "./input-file.js";
-import { rotatedSince, siblingsOf } from "./rotated-files.js";
+import { rotatedSince, siblingsOf, type Sibling } from "./rotated-files.js";
 
 const MAX_OPEN_FILES = 64;
 /** How long a rotated file is watched for a writer that has not reopened the path yet. */
@@ -18,7 +18,8 @@ export class FileSeries {
   files: InputFile[] = [];
   /** Whether `checkpoint` would differ from the last one. */
   hasChanged = true;
-  private knownUntilMs = Date.now();
+  /** Rounded up, since file times have fractions. */
+  private knownUntilMs = Date.now() + 1;
   private wasFull = false;
   private absentSinceMs: number | undefined;
   private readonly lastActivity = new WeakMap<InputFile, { bytesRead: number; atMs: number }>();
@@ -118,13 +119,19 @@ export class FileSeries {
         this.add(file);
       }
       if (!current || this.has(current.inode)) return;
-      const hasUnreadArchive = last && found.compressed.some(({ modifiedMs }) => modifiedMs > last.modifiedMs);
-      if (hasUnreadArchive || (this.wasFull && last?.isDeleted)) this.reportGap("was rotated away before it was read");
+      if (last && this.hasUnreadSuccessor(last, found.compressed))
+        this.reportGap("was rotated away before it was read");
       this.wasFull = false;
       this.add(current);
     } finally {
       if (current && !this.files.includes(current)) current.close();
     }
+  }
+
+  private hasUnreadSuccessor(last: InputFile, archives: readonly Sibling[]): boolean {
+    const recent = archives.filter(({ modifiedMs }) => modifiedMs >= last.modifiedMs);
+    // If the last file is gone, one archive may be its own.
+    return last.isDeleted ? this.wasFull || recent.length > 1 : recent.length > 0;
   }
 
   private add(file: InputFile): void {

@@ -1,7 +1,7 @@
 import { closeSync, constants, fdatasync, fstatSync, openSync, readSync, writeSync, type Stats } from "node:fs";
 import { dirname } from "node:path";
 import { promisify } from "node:util";
-import { syncDirectory } from "../../sdk/index.js";
+import { errorCodeOf, syncDirectory } from "../../sdk/index.js";
 
 const LF = 10;
 const syncData = promisify(fdatasync);
@@ -42,8 +42,7 @@ export class OutputFile {
    */
   sync(): Promise<void> | undefined {
     if (!this.opened.isFile()) return undefined;
-    // The file may be new, so its name is made durable first.
-    this.nextSync ??= this.lastSync = (this.lastSync ?? syncDirectory(dirname(this.path))).then(() => {
+    this.nextSync ??= this.lastSync = (this.lastSync ?? this.syncName()).then(() => {
       this.nextSync = undefined;
       return syncData(this.descriptor);
     });
@@ -58,6 +57,13 @@ export class OutputFile {
     } catch {
       // The descriptor is released all the same.
     }
+  }
+
+  /** The file may be new. A folder that cannot be opened or synced at all must not stop every write. */
+  private async syncName(): Promise<void> {
+    await syncDirectory(dirname(this.path)).catch((error: unknown) => {
+      if (!["EACCES", "EINVAL", "ENOTSUP"].includes(errorCodeOf(error) ?? "")) throw error;
+    });
   }
 
   private endsWithLf(size: number): boolean {

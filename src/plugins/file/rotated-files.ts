@@ -8,7 +8,7 @@ export interface Sibling {
   readonly path: string;
   readonly inode: string;
   readonly createdMs: number;
-  /** Compression keeps it, so it tells which file an archive was made from. */
+  /** Compression usually keeps it, so it tells an old file's new archive from a new file's. */
   readonly modifiedMs: number;
 }
 
@@ -53,9 +53,11 @@ export function rotatedSince(
     if (name.startsWith(path) && /^[._-]\d[\d._-]*$/.test(name.slice(path.length))) return true;
     return last !== undefined && name !== path && shapeOf(name, path) === shapeOf(last.path, path);
   });
+  const isStillPlain = (archive: Sibling): boolean =>
+    siblings.some((sibling) => sibling.path === archive.path.replace(COMPRESSED, ""));
   return {
     readable: rotated.filter((sibling) => !COMPRESSED.test(sibling.path)),
-    compressed: rotated.filter((sibling) => COMPRESSED.test(sibling.path)),
+    compressed: rotated.filter((sibling) => COMPRESSED.test(sibling.path) && !isStillPlain(sibling)),
   };
 }
 

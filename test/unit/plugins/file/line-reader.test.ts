@@ -17,7 +17,7 @@ function drain(reader: LineReader, { toTheEnd = false } = {}) {
   const found = [];
   const keep = (line) => found.push({ text: Buffer.from(line).toString(), offset: reader.lineOffset });
   do {
-    for (let line; (line = reader.nextLine()); ) keep(line);
+    for (let line; (line = reader.nextLine());) keep(line);
   } while (reader.fill());
   const last = toTheEnd && reader.unterminatedLine();
   if (last) keep(last);

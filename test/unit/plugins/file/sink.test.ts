@@ -1,10 +1,15 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { readFailure, writeFailure } from "../../../../src/plugins/file/file-errors.js";
 import { FileSink } from "../../../../src/plugins/file/sink.js";
 import { PayloadWriter } from "../../../../src/sdk/index.js";
 import { scratchDirectory } from "../../../support/scratch.js";
+
+vi.mock("node:fs", async (original) => {
+  const real = await original<typeof fs>();
+  return { ...real, fdatasync: vi.fn(real.fdatasync) };
+});
 
 function start(path = "out.txt") {
   const workingDirectory = scratchDirectory();
@@ -26,6 +31,22 @@ test("appends short, empty and long lines of overlapping batches in order", asyn
   const long = "x".repeat(600_000);
   await Promise.all([write("a", ""), write(long), write("b")]);
   expect(read()).toBe(`a\n\n${long}\nb\n`);
+});
+
+test("succeeds only after a sync that began after the write, shares it, and fails with it", async () => {
+  const syncs = [];
+  vi.mocked(fs.fdatasync).mockImplementation((_, finish) => void syncs.push(finish));
+  onTestFinished(() => void vi.mocked(fs.fdatasync).mockReset());
+  const { write } = start();
+  const first = write("a");
+  await expect.poll(() => syncs).toHaveLength(1);
+  const later = Promise.allSettled([write("b"), write("c")]);
+  syncs[0](null);
+  await first;
+  await expect.poll(() => syncs).toHaveLength(2);
+  syncs[1](new Error("EIO: i/o error"));
+  expect((await later).map(({ reason }) => reason?.message)).toEqual(Array(2).fill(expect.stringContaining("EIO")));
+  expect(syncs).toHaveLength(2);
 });
 
 test("never joins a line to an unterminated one, whenever that was written", async () => {

@@ -27,7 +27,7 @@ function rotate(newContent: string) {
 function decode(payload: Uint8Array) {
   const reader = new PayloadReader(payload);
   const record: Record<string, unknown> = {};
-  for (let field; (field = reader.nextField()); ) {
+  for (let field; (field = reader.nextField());) {
     record[["line", "path", "offset", "fileId"][field - 1]] = field === 3 ? reader.integer() : reader.string();
   }
   return record;
@@ -251,6 +251,20 @@ describe("rotation", () => {
     append("packed", "in.txt.1.gz");
     fs.rmSync(at("in.txt.1"));
     expect((await runFor("b")).warnings).toHaveProperty("file_gap");
+  });
+
+  test.each([
+    [1, []],
+    [2, ["file_gap"]],
+  ])("with compression, %i time(s) between two looks, warns of %j", async (times, warnings) => {
+    append("a\n");
+    const source = await start();
+    await source.expectLines("a");
+    for (let number = times; number > 0; number--) append("packed", `in.txt.${number}.gz`);
+    fs.rmSync(at("in.txt"));
+    append("b\n");
+    await source.expectLines("a", "b");
+    expect(Object.keys(source.warnings)).toEqual(warnings);
   });
 
   test("by truncation starts again under a new id, with a warning", async () => {
