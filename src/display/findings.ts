@@ -1,6 +1,6 @@
 // What a Pipeline's status means, in plain words: the same for `tenon status`, `tenon top` and the dashboard.
 import type { HealthReply } from "../protocol/api-replies.js";
-import type { Failure, InstanceStatus, Notice, PipelineStatus, RuntimeIssue } from "../protocol/status.js";
+import type { Failure, FlowStatus, InstanceStatus, Notice, PipelineStatus, RuntimeIssue } from "../protocol/status.js";
 import { counted, formatBytes, formatDuration } from "./quantities.js";
 import { commandFor } from "./safe-text.js";
 
@@ -49,17 +49,18 @@ export function findingsOf(status: PipelineStatus, now = Date.now()): Finding[] 
       ...noticeFinding("warning", warning),
       command: commandForWarning(warning, status.id),
     })),
+    ...status.flows.filter(({ scriptErrors }) => scriptErrors > 0).map((flow) => scriptFinding(flow, logs)),
     ...memoryFindings(status),
     ...(status.lastFailure && !status.lastError ? [pastFailure("The Pipeline", status.lastFailure, now)] : []),
   ];
-  return findings.sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
+  return findings.map(asSentence).sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
 }
 
 /** The warnings that are about the Runner itself. */
 export function runnerFindings({ warnings }: HealthReply): Finding[] {
   return warnings
     .filter(({ pipelineId }) => pipelineId === undefined)
-    .map((warning) => noticeFinding("warning", warning));
+    .map((warning) => asSentence(noticeFinding("warning", warning)));
 }
 
 export function conditionOf(status: PipelineStatus): Condition {
@@ -132,13 +133,23 @@ function instanceFindings(instance: InstanceStatus, command: string, now: number
     findings.push({ severity: "error", title, detail: lastError.message, code: lastError.code, command });
   } else if (lastFailure) findings.push(pastFailure(name, lastFailure, now));
   if (state === "running" && health?.ok === false) {
-    findings.push({ severity: "warning", title: `${name} is unhealthy`, detail: health.message, command });
+    findings.push({ severity: "warning", title: `${name} is unhealthy`, detail: health.message });
   }
   if (dropped > 0) {
     const title = `${name} has dropped ${counted(dropped, "record")}`;
     findings.push({ severity: "note", title, detail: "Its policy discards what it cannot handle, and counts it." });
   }
   return findings;
+}
+
+function scriptFinding({ id, scriptErrors }: FlowStatus, command: string): Finding {
+  const title = `The script of Flow ${quoted(id)} has failed ${counted(scriptErrors, "time")}`;
+  return { severity: "note", title, detail: "Its diagnostics have the line and the cause.", command };
+}
+
+/** The Runner's messages are written to follow a colon. One that begins with a name or a path stays as it is. */
+function asSentence(finding: Finding): Finding {
+  return { ...finding, detail: finding.detail.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase()) };
 }
 
 function pastFailure(subject: string, { time, code, message }: Failure, now: number): Finding {

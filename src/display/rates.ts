@@ -17,8 +17,13 @@ export interface Reading {
   readonly pipelines: readonly PipelineStatus[];
 }
 
-export function totalOf(status: PipelineStatus, count: keyof Rates | "ok" | "retry" | "pending"): number {
-  return status.flows.reduce((sum, flow) => sum + flow[count], 0);
+/** A timer that fails gives no record ERROR, nor does any failure under `at-most-once`; both count here. */
+export function errorsOf(flow: FlowStatus): number {
+  return Math.max(flow.error, flow.scriptErrors);
+}
+
+export function totalOf(status: PipelineStatus, count: "error" | "pending"): number {
+  return status.flows.reduce((sum, flow) => sum + (count === "error" ? errorsOf(flow) : flow[count]), 0);
 }
 
 export function deadLettersOf(status: PipelineStatus): number {
@@ -49,6 +54,6 @@ export function sumOfRates(all: readonly Rates[]): Rates {
 }
 
 function flowRates(then: FlowStatus, now: FlowStatus, seconds: number): Rates {
-  const rate = (count: keyof Rates): number => Math.max(now[count] - then[count], 0) / seconds;
-  return { input: rate("input"), emitted: rate("emitted"), error: rate("error") };
+  const rate = (count: (flow: FlowStatus) => number): number => Math.max(count(now) - count(then), 0) / seconds;
+  return { input: rate(({ input }) => input), emitted: rate(({ emitted }) => emitted), error: rate(errorsOf) };
 }

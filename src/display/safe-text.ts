@@ -19,7 +19,10 @@ export function safeLines(text: string): string {
 
 /** The text as one word of a command that the user may paste into a shell. */
 export function shellWord(text: string): string {
-  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${safe(text).replaceAll("'", `'\\''`)}'`;
+  if (/^[\w@%+=:,./-]+$/.test(text)) return text;
+  if (safe(text) === text) return `'${text.replaceAll("'", `'\\''`)}'`;
+  const inBytes = (mark: string): string => encodeURIComponent(mark).replaceAll("%", "\\x");
+  return `$'${text.replace(/['\\]/g, "\\$&").replace(UNSAFE, inBytes)}'`;
 }
 
 /** A command about one Pipeline, to paste into a shell: `tenon logs 'my pipeline' -f`. */

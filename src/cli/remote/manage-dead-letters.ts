@@ -33,7 +33,7 @@ export async function manageDeadLetters(id: string, options: DeadLetterOptions):
   const letters = readDeadLetters(client, path(), status);
   if (options.json) return exportDeadLetters(letters);
   if ((await listDeadLetters(letters, id)) === 0) return;
-  remark(`Next: mend the cause, then \`${command("--replay")}\`. --json exports them all, and --clear removes them.`);
+  remark(`\nNext: mend the cause, then \`${command("--replay")}\`. --json exports them all, and --clear removes them.`);
 }
 
 async function replay(client: RunnerClient, path: string, { json }: DeadLetterOptions, listing: string): Promise<void> {
@@ -42,7 +42,8 @@ async function replay(client: RunnerClient, path: string, { json }: DeadLetterOp
   const { replayed, failed, remaining, instances } = outcome;
   if (json) printJson(outcome);
   else if (replayed + failed + remaining === 0) console.log("There are no dead letters to replay.");
-  else console.log(`Replayed ${counted(replayed, "dead letter")}; ${remaining === 0 ? "none" : remaining} left.`);
+  else if (replayed > 0 || failed === 0)
+    console.log(`Replayed ${counted(replayed, "dead letter")}; ${remaining === 0 ? "none" : remaining} left.`);
   if (failed === 0) return;
   const causes = instances.flatMap(({ id, firstFailure }) =>
     firstFailure ? `  ${quoted(id)}: ${firstFailure.message} (${firstFailure.code})\n` : [],

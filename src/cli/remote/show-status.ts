@@ -42,7 +42,7 @@ async function showAll(client: RunnerClient, options: StatusOptions): Promise<vo
   const trouble = [...troubleLines(sorted, process.stdout.columns), ...findingLines(runnerFindings(health), colours)];
   console.log([...table, ...(trouble.length > 0 ? ["", ...trouble] : [])].join("\n"));
   if (sorted.length === 0) remark("Next: `tenon init` writes a Document, and `tenon apply` starts it.");
-  else remark("Next: `tenon status ID` for one Pipeline, `tenon top` to keep watching.");
+  else remark("\nNext: `tenon status ID` for one Pipeline, `tenon top` to keep watching.");
 }
 
 /** The Runner serves counts, so a rate takes two readings. */

@@ -13,24 +13,19 @@ const STATES: Record<PipelineState | InstanceState, string> = {
   "start-failed": "Start failed",
 };
 
-const CONDITIONS: Record<Condition, string> = {
-  failing: ", failing",
-  warning: ", with a warning",
-  changing: "",
-  healthy: ", healthy",
-};
-
 /** A name from a Document. It cannot reorder the text around it. */
 export function Name({ children }: { children: string }): JSX.Element {
   return <bdi class="name">{safe(children)}</bdi>;
 }
 
-export function StatePill(props: { state: PipelineState | InstanceState; condition: Condition }): JSX.Element {
+export function StatePill({ state, condition }: { state: keyof typeof STATES; condition: Condition }): JSX.Element {
+  // A Pipeline is `running` whatever its instances do, which would mislead at a glance.
+  const isFailingInside = state === "running" && condition === "failing";
   return (
-    <span class={`pill ${props.condition}`}>
-      <Icon name={props.condition} />
-      {STATES[props.state]}
-      <span class="for-readers">{CONDITIONS[props.condition]}</span>
+    <span class={`pill ${condition}`}>
+      <Icon name={condition} />
+      {isFailingInside ? "Failing" : STATES[state]}
+      {condition === "warning" && <span class="for-readers">, with a warning</span>}
     </span>
   );
 }

@@ -48,9 +48,13 @@ export function Plot(props: { points: readonly Point[]; measures: readonly Measu
 }
 
 export function Sparkline({ points, measure }: { points: readonly Point[]; measure: Measure }): JSX.Element {
-  const scale = scaleFor(points, peakOf(points, [measure]) * 1.1 || 1);
+  const peak = peakOf(points, [measure]);
+  const end = points.at(-1)?.at ?? 0;
+  const start = points.find((point) => point[measure] !== undefined)?.at ?? end;
+  // It has no axis, so it takes its whole width as soon as there is a shape to show.
+  const scale = { end, spanMs: Math.max(end - start, MINUTE_MS / 6), top: peak * 1.1 || 1 };
   return (
-    <span class="sparkline">
+    <span class={peak === 0 ? "sparkline flat" : "sparkline"}>
       <Plot points={points} measures={[measure]} scale={scale} />
     </span>
   );

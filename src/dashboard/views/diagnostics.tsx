@@ -40,14 +40,17 @@ function Log({ view }: { view: DiagnosticsView }): JSX.Element {
     `${originOf(diagnostic)} ${diagnostic.text}`.toLowerCase().includes(filter.toLowerCase()),
   );
 
-  // It follows the newest line, unless the reader has scrolled up.
+  // It follows the newest line until the reader scrolls up. Lines that arrive meanwhile move the end, not the reader.
   const log = useRef<HTMLDivElement>(null);
-  const isAtEnd = useRef(true);
+  const following = useRef({ isOn: true, top: 0 }).current;
   useLayoutEffect(() => {
-    if (isAtEnd.current) log.current!.scrollTop = log.current!.scrollHeight;
-  }, [all, filter]);
+    if (following.isOn) log.current!.scrollTop = log.current!.scrollHeight;
+    following.top = log.current!.scrollTop;
+  });
   function noteScroll({ currentTarget }: JSX.TargetedEvent<HTMLElement>): void {
-    isAtEnd.current = currentTarget.scrollHeight - currentTarget.scrollTop - currentTarget.clientHeight < 24;
+    const { scrollTop, scrollHeight, clientHeight } = currentTarget;
+    following.isOn = scrollHeight - scrollTop - clientHeight < 4 || (following.isOn && scrollTop >= following.top);
+    following.top = scrollTop;
   }
 
   const [label, tone] = frozen

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { instanceCondition } from "../../display/findings.js";
 import { counted, formatCount, formatRate } from "../../display/quantities.js";
-import type { Rates } from "../../display/rates.js";
+import { errorsOf, type Rates } from "../../display/rates.js";
 import { safe } from "../../display/safe-text.js";
 import type { FlowStatus, InstanceStatus } from "../../protocol/status.js";
 import { Name, StatePill } from "../parts/labels.js";
@@ -19,7 +19,7 @@ export function FlowDiagram({ flow, instances, rates }: FlowDiagramProps): JSX.E
     ["OK", flow.ok, false],
     ["Pending", flow.pending, false],
     ["Retried", flow.retry, flow.retry > 0],
-    ["Errors", flow.error, flow.error > 0],
+    ["Errors", errorsOf(flow), errorsOf(flow) > 0],
   ] as const;
   return (
     <div class="card diagram" role="group" aria-label={`Flow ${safe(flow.id)}`}>

@@ -24,9 +24,9 @@ export function Overview({ snapshot, history }: { snapshot: Snapshot; history: H
           Tenon {health.version} · Lua on {health.luaEngine} · limits are{" "}
           {health.resourceLimitsMode === "enforce" ? "enforced" : "monitored"}
         </span>
-        <span class="keys">
+        <span class="keys" hidden={pipelines.length === 0}>
           <kbd>/</kbd> filter <kbd>j</kbd>
-          <kbd>k</kbd> move <kbd>Enter</kbd> open <kbd>Esc</kbd> back
+          <kbd class="pair">k</kbd> move <kbd>Enter</kbd> open <kbd>Esc</kbd> back
         </span>
       </footer>
     </>

@@ -9,6 +9,7 @@ import {
 } from "@bufbuild/protobuf";
 import { isFieldError, reflect, type ReflectMessage } from "@bufbuild/protobuf/reflect";
 import { FileDescriptorSetSchema } from "@bufbuild/protobuf/wkt";
+import { isUtf8 } from "node:buffer";
 import { plainValue, type JsonNode } from "../../document/json-node.js";
 import { quoted, suggestion } from "../../document/wording.js";
 import { Mistake } from "./test-file.js";
@@ -73,7 +74,11 @@ function readValue(field: DescField, node: JsonNode): unknown {
     throw new Mistake(node, `${field.jsonName} has no such value; ${suggestion(String(value), names, "values")}`);
   }
   if (field.scalar === ScalarType.BYTES) return readBytes(field, node);
-  if (field.scalar === ScalarType.STRING) return readBytes(field, node).toString();
+  if (field.scalar === ScalarType.STRING) {
+    const bytes = readBytes(field, node);
+    if (!isUtf8(bytes)) throw new Mistake(node, `${field.jsonName} is a string field, so it must be valid UTF-8`);
+    return bytes.toString();
+  }
   const digits = node.kind === "number" ? node.literal : String(value);
   return WIDE_INTEGERS.includes(field.scalar) && /^-?\d+$/.test(digits) ? BigInt(digits) : value;
 }

@@ -77,7 +77,7 @@ export class VirtualChannel {
     if (payload.length > maxRecordBytes) {
       // A Source's SDK gives this result itself.
       const message = `the record has ${payload.length} bytes, and maxRecordBytes is ${maxRecordBytes}`;
-      this.observations.failures.push({ code: "source.record_too_large", message });
+      this.observations.failures.push({ code: "ingress.record_too_large", message });
       this.observations.results.push({ record, status: "ERROR" });
       return;
     }
