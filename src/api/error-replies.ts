@@ -8,7 +8,7 @@ import { finishesWithin } from "../platform/waiting.js";
 import { PackageError } from "../programs/package-error.js";
 import type { ErrorReply } from "../protocol/api-replies.js";
 import { ERROR_STATUSES } from "../protocol/error-codes.js";
-import { Refusal } from "../runner/refusal.js";
+import { isOutOfRoom, Refusal } from "../runner/refusal.js";
 
 const DISCARD_BODY_MS = 1000;
 
@@ -46,7 +46,8 @@ function refusalOf(error: unknown): Refusal {
   if (errorCodeOf(error) === "FST_ERR_CTP_INVALID_MEDIA_TYPE") {
     return new Refusal("unsupported_media_type", "The Content-Type header is malformed. Mend it or leave it out.");
   }
-  return new Refusal("internal_error", `The Runner failed: ${messageOf(error)}. Its log has the details.`);
+  const mend = isOutOfRoom(error) ? "Make room in the state directory, then try again" : "Its log has the details";
+  return new Refusal("internal_error", `The Runner failed: ${messageOf(error)}. ${mend}.`);
 }
 
 /** A client that is still sending when the connection closes sees a broken pipe in place of the reply. */

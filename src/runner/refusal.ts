@@ -1,4 +1,4 @@
-import { UserError } from "../platform/errors.js";
+import { errorCodeOf, UserError } from "../platform/errors.js";
 import type { ErrorReply } from "../protocol/api-replies.js";
 import type { ErrorCode } from "../protocol/error-codes.js";
 
@@ -13,4 +13,12 @@ export class Refusal extends UserError {
   ) {
     super(message);
   }
+}
+
+export function shuttingDown(): Refusal {
+  return new Refusal("runner_shutting_down", "The Runner is stopping. Try again once it is back.");
+}
+
+export function isOutOfRoom(error: unknown): boolean {
+  return ["ENOSPC", "EDQUOT", "EFBIG"].includes(errorCodeOf(error) ?? "");
 }

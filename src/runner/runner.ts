@@ -4,7 +4,7 @@
 // - A Pipeline hears of a change only once it is durable.
 // - A deleted Document's successor starts only after the old Pipeline is gone and its purge is done.
 import type { Readable } from "node:stream";
-import { errorCodeOf, messageOf } from "../platform/errors.js";
+import { messageOf } from "../platform/errors.js";
 import { tenonVersion } from "../platform/installation.js";
 import { endInstanceProcesses } from "../platform/instance-processes.js";
 import { finishesWithin } from "../platform/waiting.js";
@@ -14,7 +14,7 @@ import type { RuntimeIssue } from "../protocol/status.js";
 import { ManagedPipeline } from "./managed-pipeline.js";
 import { statusOf, troublesOf } from "./observe/status.js";
 import { requirePrecondition, type Precondition } from "./precondition.js";
-import { Refusal } from "./refusal.js";
+import { isOutOfRoom, Refusal, shuttingDown } from "./refusal.js";
 import { revisionOf, type Revision } from "./revision.js";
 import type { Services } from "./services.js";
 import { DocumentStore, type StoredDocument } from "./state/document-store.js";
@@ -225,13 +225,8 @@ export class Runner {
   }
 }
 
-export function shuttingDown(): Refusal {
-  return new Refusal("runner_shutting_down", "The Runner is stopping. Try again once it is back.");
-}
-
 function storeFailure(error: unknown): never {
-  const isFull = ["ENOSPC", "EDQUOT", "EFBIG"].includes(errorCodeOf(error) ?? "");
-  const mend = isFull ? "Make room in the state directory" : "Check the state directory and its disk";
+  const mend = isOutOfRoom(error) ? "Make room in the state directory" : "Check the state directory and its disk";
   throw new Refusal(
     "tenon_document_store_failed",
     `The change was not saved: ${messageOf(error)}. ${mend}, then try again.`,

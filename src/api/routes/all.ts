@@ -16,7 +16,7 @@ const openApiRoute: Route = {
   operationId: "getOpenApi",
   summary: "Describe this API",
   replies: { 200: jsonReply("OpenAPI 3.1.", { type: "object" }) },
-  async handle({ runner, reply }) {
+  handle: async ({ runner, reply }) => {
     description ??= await (await import("../openapi.js")).describeRoutes(routes, runner.version);
     return reply.type("application/json").send(description);
   },

@@ -39,7 +39,7 @@ export const documentRoutes: Route[] = [
       200: { description: "The saved bytes.", content: { "application/jsonc": documentText }, headers: { ETag: etag } },
     },
     errors: ["tenon_document_not_found"],
-    handle(call) {
+    handle: (call) => {
       const id = idOf(call);
       const saved = call.runner.pipeline(id)?.supervisor.saved;
       if (!saved) {
@@ -68,7 +68,7 @@ export const documentRoutes: Route[] = [
       "invalid_tenon_document",
       "tenon_document_id_mismatch",
     ],
-    async handle(call) {
+    handle: async (call) => {
       const { request, reply, runner } = call;
       const id = idOf(call);
       const precondition = preconditionOf(request.headers);
@@ -94,7 +94,7 @@ export const documentRoutes: Route[] = [
     headers: { "If-Match": etag },
     replies: { 204: { description: "The Document is absent, and its Pipeline has stopped." } },
     errors: WRITE_ERRORS,
-    async handle(call) {
+    handle: async (call) => {
       const id = idOf(call);
       const precondition = preconditionOf(call.request.headers);
       if (precondition.kind === "absent") {

@@ -25,7 +25,7 @@ export const metricsRoute: Route = {
       content: { "application/json": metrics, "text/plain": text },
     },
   },
-  async handle({ runner, query, request, reply }) {
+  handle: async ({ runner, query, request, reply }) => {
     const included = query.include === undefined ? undefined : new Set(query.include.split(",").map(metricNamed));
     const format = query.format ?? (PROMETHEUS_ACCEPT.test(request.headers.accept ?? "") ? "prometheus" : "json");
     const processes = await collectMetrics(runner, included);

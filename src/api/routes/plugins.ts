@@ -1,8 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { CONFIG_SCHEMA_FILE, DESCRIPTOR_FILE, type Manifest, type Program } from "../../programs/program.js";
-import { Refusal } from "../../runner/refusal.js";
-import { shuttingDown } from "../../runner/runner.js";
+import { Refusal, shuttingDown } from "../../runner/refusal.js";
 import { jsonReply, type Call, type Route } from "../route.js";
 import { binary, listOf, object, oneOf, program, text, type Schema } from "../schemas.js";
 
@@ -47,7 +46,7 @@ export const pluginRoutes: Route[] = [
       "plugin_platform_mismatch",
       "runner_shutting_down",
     ],
-    async handle({ runner, request, reply }) {
+    handle: async ({ runner, request, reply }) => {
       if (runner.stopping) throw shuttingDown();
       const installed = await runner.installProgram(request.raw);
       const { programName, exactVersion } = installed.program.manifest;
@@ -73,7 +72,7 @@ export const pluginRoutes: Route[] = [
     summary: "Remove a Program that no Document uses",
     replies: { 204: { description: "Removed." } },
     errors: ["plugin_not_found", "plugin_in_use", "plugin_built_in", "runner_shutting_down"],
-    async handle({ runner, reply, params: { name = "", version = "" } }) {
+    handle: async ({ runner, reply, params: { name = "", version = "" } }) => {
       if (!(await runner.removeProgram(name, version))) throw notFound();
       return reply.code(204).send();
     },
@@ -103,7 +102,7 @@ function fileRoute(
     ...names,
     replies: { 200: { description: `The package's ${file}.`, content: { [mediaType]: schema } } },
     errors: ["plugin_not_found"],
-    async handle(call) {
+    handle: async (call) => {
       const content = await readFile(join(programOf(call).directory, file));
       return call.reply.type(mediaType).send(content);
     },

@@ -1,7 +1,6 @@
 import type { DiagnosticEvent, SampleEvent } from "../../protocol/api-replies.js";
 import type { ManagedPipeline } from "../../runner/managed-pipeline.js";
-import { Refusal } from "../../runner/refusal.js";
-import { shuttingDown } from "../../runner/runner.js";
+import { Refusal, shuttingDown } from "../../runner/refusal.js";
 import { EventStream } from "../event-stream.js";
 import { pipelineOf } from "../request-checks.js";
 import type { Route } from "../route.js";
@@ -26,7 +25,7 @@ export const streamRoutes: Route[] = [
     queryError: "invalid_diagnostics_target",
     replies: events("The events `attached`, `diagnostic` and `closed`."),
     errors: ["pipeline_not_found", "too_many_subscribers", "runner_shutting_down"],
-    handle(call) {
+    handle: (call) => {
       const { target, tail = "0", follow } = call.query;
       const pipeline = pipelineOf(call);
       if (target !== undefined) checkTarget(pipeline, target);
@@ -46,7 +45,7 @@ export const streamRoutes: Route[] = [
     query: { flow: { ...text, description: "By default, every Flow." } },
     replies: events("The events `attached`, `sample` and `closed`."),
     errors: ["pipeline_not_found", "flow_not_found", "too_many_subscribers", "runner_shutting_down"],
-    handle(call) {
+    handle: (call) => {
       const { flow } = call.query;
       const pipeline = pipelineOf(call);
       const flows = pipeline.namesOf("flows");

@@ -31,7 +31,6 @@ export async function serve(configFile: string | undefined): Promise<void> {
     await untilAborted(signals.drain);
     log.info({ signal: signals.drain.reason as string }, "Runner stopping; a second signal kills the Pipelines");
     void untilAborted(signals.kill).then(() => {
-      log.warn("Killing the Pipelines. Records in flight may repeat.");
       process.exitCode = 1;
       runner.kill();
     });

@@ -1,5 +1,6 @@
 import type { Logger } from "pino";
 import type { Diagnostic, LiveState } from "../../protocol/pipeline-messages.js";
+import type { Notice } from "../../protocol/status.js";
 import { targetOf } from "./diagnostic-feed.js";
 
 const WINDOW_MS = 10_000;
@@ -39,9 +40,9 @@ export class PipelineLog {
         else this.log.warn(instance, `The instance is unhealthy: ${health.message}`);
       }
     }
-    // A warning's message may hold a count, so only its code tells whether it is new.
-    for (const { code, message } of state.warnings) {
-      if (!before?.warnings.some((warning) => warning.code === code)) this.log.warn({ code }, message);
+    const known = new Set(before?.warnings.map(identityOf));
+    for (const warning of state.warnings) {
+      if (!known.has(identityOf(warning)) && this.admit()) this.log.warn({ code: warning.code }, warning.message);
     }
   }
 
@@ -62,4 +63,9 @@ export class PipelineLog {
     this.suppressed = 0;
     this.summary = undefined;
   }
+}
+
+/** A message begins with its Flow or instance and a colon. The rest may hold a count, which makes no new warning. */
+function identityOf({ code, message }: Notice): string {
+  return `${code} ${message.split(": ")[0]}`;
 }

@@ -33,6 +33,8 @@ export interface ProcessListener {
 
 export interface ProcessEnding {
   readonly spawned: boolean;
+  /** It exited with status 0, as after a whole drain. */
+  readonly clean: boolean;
   readonly outOfMemory: boolean;
   /** How it ended and the last that it wrote, as in "exited with status 1: ...". */
   readonly description: string;
@@ -145,6 +147,7 @@ export class PipelineProcess implements ProcessFacts {
     const output = this.outputTail.trim();
     return {
       spawned: this.pid !== undefined,
+      clean: this.child.exitCode === 0,
       outOfMemory: outOfMemory || (this.memoryBytes !== undefined && output.includes("heap out of memory")),
       description: output ? `${this.exit}: ${output}` : `${this.exit}`,
     };

@@ -89,7 +89,7 @@ export class Supervisor implements Facts<Version> {
     this.changed();
     const { shutdownTimeoutMs } = this.services.config.pipeline;
     if (await finishesWithin(shutdownTimeoutMs, this.finished)) return;
-    this.log.warn(`The Pipeline did not drain within ${shutdownTimeoutMs} ms and is killed. Records may repeat.`);
+    this.log.warn(`The Pipeline did not drain within ${shutdownTimeoutMs} ms and is killed.`);
     await this.kill();
   }
 
@@ -236,6 +236,9 @@ export class Supervisor implements Facts<Version> {
 
   private async dispose(process: PipelineProcess): ReturnType<PipelineProcess["dispose"]> {
     const ending = await process.dispose(this.log);
+    if (process.draining && process.applied && !ending.clean) {
+      this.log.warn(`The drain was cut short, so records may repeat: the Pipeline process ${ending.description}`);
+    }
     this.process = undefined;
     return ending;
   }

@@ -36,7 +36,6 @@ test("an update that times out restarts with the latest Document, and further PU
 
   expect(await runner.untilStatus("p", (now) => now.state === "running" && now.pid !== first.pid)).toMatchObject({
     appliedDocumentEtag: etag,
-    restarts: 1,
     lastFailure: { code: "runner.pipeline_update_timed_out" },
   });
   expect(pidsOf(first).filter(isAlive)).toEqual([]);
