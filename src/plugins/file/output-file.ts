@@ -29,11 +29,11 @@ export class OutputFile {
     return stats.ino === this.opened.ino && stats.dev === this.opened.dev;
   }
 
-  /** Appends `buffer[1..end)` to the file, now of `size` bytes. `buffer[0]` is an LF, for a line left unterminated. */
-  append(buffer: Uint8Array, end: number, size: number): void {
+  /** Appends to the file, now of `size` bytes. `lines` starts with an LF, which only an unterminated file gets. */
+  append(lines: Uint8Array, size: number): void {
     const start = size === this.expectedSize || this.endsWithLf(size) ? 1 : 0;
-    for (let at = start; at < end;) at += writeSync(this.descriptor, buffer, at, end - at);
-    this.expectedSize = size + end - start;
+    for (let at = start; at < lines.length;) at += writeSync(this.descriptor, lines, at, lines.length - at);
+    this.expectedSize = size + lines.length - start;
   }
 
   /**

@@ -1,12 +1,11 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
-import { PayloadReader, type Batch, type PluginContext, type Sink } from "../../sdk/index.js";
+import type { Batch, PluginContext, Sink } from "../../sdk/index.js";
 import type { FileConfig } from "./config.js";
 import { writeFailure } from "./file-errors.js";
+import { joinLines } from "./line-joiner.js";
 import { OutputFile } from "./output-file.js";
 
-const LF = 10;
-const USUAL_BUFFER_BYTES = 512 * 1024;
 /** While one `fdatasync` runs, this many batches of a channel can gather for the next. */
 const BATCHES_PER_SYNC = 64;
 
@@ -15,7 +14,6 @@ export class FileSink implements Sink {
   readonly maxBatchesInFlight: number;
   private readonly path: string;
   private readonly syncs: boolean;
-  private readonly usualBuffer = Buffer.allocUnsafeSlow(USUAL_BUFFER_BYTES);
   private file: OutputFile | undefined;
   private failedAtStart = false;
 
@@ -35,19 +33,7 @@ export class FileSink implements Sink {
   }
 
   write({ records }: Batch): void | Promise<void> {
-    // A payload is longer than its line and LF, unless it is empty.
-    let capacity = 1;
-    for (const record of records) capacity += record.length || 1;
-    const buffer = capacity <= USUAL_BUFFER_BYTES ? this.usualBuffer : Buffer.allocUnsafeSlow(capacity);
-    let end = 0;
-    buffer[end++] = LF;
-    for (const record of records) {
-      const line = lineOf(record);
-      buffer.set(line, end);
-      end += line.length;
-      buffer[end++] = LF;
-    }
-    const file = this.append(buffer, end);
+    const file = this.append(joinLines(records));
     if (!this.syncs) return undefined;
     return file.sync()?.catch((error: unknown) => {
       if (this.file === file) void this.close();
@@ -62,7 +48,7 @@ export class FileSink implements Sink {
   }
 
   /** Appends to whichever file is at the path now. */
-  private append(buffer: Uint8Array, end: number): OutputFile {
+  private append(lines: Uint8Array): OutputFile {
     if (this.failedAtStart) {
       this.failedAtStart = false;
       this.context.reportProblem(undefined);
@@ -74,22 +60,11 @@ export class FileSink implements Sink {
         this.file = new OutputFile(this.path);
         stats = statSync(this.path, { throwIfNoEntry: false });
       }
-      this.file.append(buffer, end, stats.size);
+      this.file.append(lines, stats.size);
       return this.file;
     } catch (error) {
       void this.close();
       throw writeFailure(error);
     }
   }
-}
-
-const EMPTY = new Uint8Array();
-
-function lineOf(record: Uint8Array): Uint8Array {
-  const reader = new PayloadReader(record);
-  let line: Uint8Array = EMPTY;
-  for (let field = reader.nextField(); field !== 0; field = reader.nextField()) {
-    if (field === 1) line = reader.bytes();
-  }
-  return line;
 }

@@ -28,9 +28,11 @@ function start(path = "out.txt") {
 
 test("appends short, empty and long lines of overlapping batches in order", async () => {
   const { write, read } = start();
-  const long = "x".repeat(600_000);
-  await Promise.all([write("a", ""), write(long), write("b")]);
-  expect(read()).toBe(`a\n\n${long}\nb\n`);
+  const batches = [[1, 0, 127, 0, 128, 2, 16_383, 16_384, 1], [700_000], [200]].map((lengths) =>
+    lengths.map((length, index) => String(index).repeat(length)),
+  );
+  await Promise.all(batches.map((lines) => write(...lines)));
+  expect(read()).toBe(`${batches.flat().join("\n")}\n`);
 });
 
 test("succeeds only after a sync that began after the write, shares it, and fails with it", async () => {
