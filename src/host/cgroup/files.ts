@@ -1,5 +1,5 @@
 // The files of cgroup v2. Reads are synchronous, since the kernel answers them from memory.
-import { readdirSync, readFileSync } from "node:fs";
+import { constants, readdirSync, readFileSync } from "node:fs";
 import { rmdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { errorCodeOf } from "../../platform/errors.js";
@@ -28,7 +28,8 @@ export function readCounters(group: string, name: string): Partial<Record<string
 }
 
 export function writeControl(group: string, name: string, value: string): Promise<void> {
-  return writeFile(join(group, name), value, { flag: "r+" });
+  // Neither creating nor reading: `cgroup.kill` can only be written.
+  return writeFile(join(group, name), value, { flag: constants.O_WRONLY });
 }
 
 /** Tells whether this kernel has the file. */

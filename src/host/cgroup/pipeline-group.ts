@@ -115,10 +115,9 @@ export class PipelineGroup implements ResourceGroup {
   private async emptyAndRemove(): Promise<{ outOfMemory: boolean }> {
     this.cpuRate.stop();
     this.fallbackMeter?.stop();
-    let outOfMemory = false;
+    const outOfMemory = this.wasOomKilled();
     try {
       await emptyGroup(this.directory);
-      outOfMemory = this.wasOomKilled();
       await removeGroup(this.directory);
     } catch (error) {
       this.log.warn(`cannot remove the cgroup ${this.directory}: ${messageOf(error)}`);
