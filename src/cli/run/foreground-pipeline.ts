@@ -40,6 +40,7 @@ export class ForegroundPipeline {
     }
     if (this.supervisor && this.supervisor.id !== id) await this.supervisor.stop();
     this.file = file;
+    if (this.supervisor?.process?.appliedEtag === revision.etag) tell(`${file.path} is back to the version that runs.`);
     if (this.supervisor?.stopping === false) this.supervisor.save(revision);
     else this.supervisor = this.supervise(revision);
     return true;
