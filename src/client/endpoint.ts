@@ -50,7 +50,7 @@ function tryConnecting(socketPath: string): Promise<Error | undefined> {
   });
 }
 
-function tcpEndpoint(address: string, options: ConnectionOptions): TcpEndpoint {
+async function tcpEndpoint(address: string, options: ConnectionOptions): Promise<TcpEndpoint> {
   const url = URL.canParse(address) ? new URL(address) : undefined;
   if (!url || !["http:", "https:"].includes(url.protocol)) {
     throw new UserError(`--url must be an address such as https://gateway:8443, not ${JSON.stringify(address)}.`);
@@ -64,6 +64,11 @@ function tcpEndpoint(address: string, options: ConnectionOptions): TcpEndpoint {
     cert: readOption("--cert-file", options.certFile),
     key: readOption("--key-file", options.keyFile),
   };
+  try {
+    if (tls.cert ?? tls.key) (await import("node:tls")).createSecureContext(tls);
+  } catch (error) {
+    throw new UserError(`--cert-file and --key-file must be a certificate and its key, in PEM: ${messageOf(error)}.`);
+  }
   return { url, token, tls };
 }
 

@@ -77,11 +77,15 @@ export function explainTcpFailure(url: URL, cause: unknown): ConnectionError {
     );
   }
   if (code === "EPROTO") return explain(`${url.origin} does not speak TLS.\nTry http:// in --url.`);
-  return explainLostConnection(url.origin, cause);
+  const guess =
+    url.protocol === "http:"
+      ? "If it has TLS, use https://."
+      : "If it wants a certificate, give --cert-file and --key-file.";
+  return explainLostConnection(url.origin, cause, code === "ECONNRESET" ? `\n${guess}` : "");
 }
 
-function explainLostConnection(address: string, cause: unknown): ConnectionError {
+function explainLostConnection(address: string, cause: unknown, advice = ""): ConnectionError {
   const isReset = ["ECONNRESET", "EPIPE"].includes(errorCodeOf(cause) ?? "");
   const why = isReset ? "it closed the connection" : messageOf(cause);
-  return new ConnectionError(`no answer from the Runner at ${address}: ${why}.`, { cause });
+  return new ConnectionError(`no answer from the Runner at ${address}: ${why}.${advice}`, { cause });
 }

@@ -75,8 +75,8 @@ export function needsAttention(status: PipelineStatus): boolean {
   return ["failing", "warning"].includes(conditionOf(status));
 }
 
-export function instanceCondition({ state, health, deadLetters }: InstanceStatus): Condition {
-  if (state === "start-failed" || state === "restart-backoff") return "failing";
+export function instanceCondition({ state, lastError, health, deadLetters }: InstanceStatus): Condition {
+  if (lastError) return "failing";
   if (health?.ok === false || deadLetters > 0) return "warning";
   return state === "starting" ? "changing" : "healthy";
 }

@@ -5,15 +5,14 @@ import { counted, shortVersion } from "../../display/quantities.js";
 import { commandFor } from "../../display/safe-text.js";
 import { parseJsonc } from "../../document/jsonc.js";
 import { UserError } from "../../platform/errors.js";
-import { pause } from "../../platform/waiting.js";
-import type { PipelineStatus } from "../../protocol/status.js";
 import { connect, type ConnectionOptions } from "../connection.js";
 import { readDocumentFile, type DocumentFile } from "../document-file.js";
 import { coloursFor } from "../output/colours.js";
 import { findingLines } from "../output/finding-lines.js";
 import { remark } from "../output/streaming.js";
-import { isNotFound, quoted } from "./pipelines.js";
+import { findStatus, quoted } from "./pipelines.js";
 import { findSaved } from "./saved-documents.js";
+import { lostRace, waitUntilRunning } from "./wait-until-running.js";
 
 export interface ApplyOptions extends ConnectionOptions {
   readonly script?: string[];
@@ -27,16 +26,13 @@ interface Saved {
   readonly outcome: "Created" | "Updated" | "Unchanged:";
 }
 
-const POLL_MS = 50;
-/** An instance that is ready can still fail on its first step, such as opening a file. */
-const SETTLE_MS = 300;
-
 export async function applyDocument(path: string, options: ApplyOptions): Promise<void> {
   const file = await readDocumentFile(path, options.script ?? []);
   const id = idOf(file);
   const client = await connect(options);
+  const before = await findStatus(client, id);
   const saved = await save(client, file, id, options.ifMatch);
-  const status = await waitUntilRunning(client, file, saved, options.timeout);
+  const status = await waitUntilRunning(client, { ...saved, file, before }, options.timeout);
 
   const parts = `${counted(status.flows.length, "Flow")} and ${counted(status.pluginInstances.length, "instance")}`;
   console.log(`${saved.outcome} ${quoted(id)}, version ${shortVersion(saved.etag)}. It runs, with ${parts}.`);
@@ -78,61 +74,4 @@ async function save(client: RunnerClient, file: DocumentFile, id: string, ifMatc
 function isVersion(etag: string | undefined, version: string): boolean {
   const digits = version.replaceAll('"', "");
   return etag !== undefined && digits.length >= shortVersion(etag).length && etag.startsWith(`"${digits}`);
-}
-
-function lostRace(id: string, what: string): UserError {
-  return new UserError(`${what}.\nSee what is saved with \`${commandFor("get", id)}\`, then apply again.`);
-}
-
-async function waitUntilRunning(
-  client: RunnerClient,
-  file: DocumentFile,
-  saved: Saved,
-  timeoutSeconds: number,
-): Promise<PipelineStatus> {
-  const deadline = performance.now() + timeoutSeconds * 1000;
-  let wasRunning = false;
-  for (;;) {
-    const status = await statusOfSaved(client, saved);
-    requireNoFailure(status, file);
-    const starting = status.pluginInstances.filter(({ state }) => state !== "running");
-    const isRunning = status.state === "running" && starting.length === 0;
-    if (isRunning && wasRunning) return status;
-    if (!isRunning && performance.now() > deadline) {
-      const names = starting.map(({ id }) => quoted(id)).join(", ");
-      const what = status.state === "running" ? `these instances are not ready: ${names}` : `it is ${status.state}`;
-      throw new UserError(
-        `${quoted(saved.id)} is saved, but after ${timeoutSeconds} s ${what}.\n` +
-          `The Runner keeps trying. Follow it with: ${commandFor("status", saved.id)}`,
-      );
-    }
-    wasRunning = isRunning;
-    await pause(isRunning ? SETTLE_MS : POLL_MS);
-  }
-}
-
-async function statusOfSaved(client: RunnerClient, { id, etag }: Saved): Promise<PipelineStatus> {
-  const status = await client.json<PipelineStatus>("GET", route`/pipelines/${id}`).catch((error: unknown) => {
-    throw isNotFound(error) ? new UserError(`${quoted(id)} was saved, but somebody else has deleted it since.`) : error;
-  });
-  if (status.documentEtag === etag) return status;
-  throw lostRace(id, `${quoted(id)} was saved, but somebody else has replaced it since`);
-}
-
-function requireNoFailure(status: PipelineStatus, file: DocumentFile): void {
-  const { id, state, lastError, documentEtag, appliedDocumentEtag } = status;
-  const earlier = appliedDocumentEtag && appliedDocumentEtag !== documentEtag ? " The earlier version still runs." : "";
-  if (state === "unready") {
-    const issues = file.describe(status.runtimeIssues ?? []);
-    throw new UserError(`${quoted(id)} is saved, but cannot run.${earlier} Mend this and apply again:\n\n${issues}`);
-  }
-  // Until the saved version is applied, the instances shown are those of the earlier one.
-  const pipelineFailed = lastError !== undefined && (lastError.documentEtag ?? documentEtag) === documentEtag;
-  const instanceFailed = state === "running" && status.pluginInstances.some((instance) => instance.lastError);
-  if (!pipelineFailed && !instanceFailed) return;
-  const errors = findingsOf(status).filter(({ severity }) => severity === "error");
-  throw new UserError(
-    `${quoted(id)} is saved, but does not run as it should.${earlier}\n\n${findingLines(errors).join("\n")}\n\n` +
-      "The Runner keeps trying. Mend the cause, or the Document and apply again.",
-  );
 }

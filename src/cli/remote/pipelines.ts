@@ -10,8 +10,9 @@ const MAX_NAMES_LISTED = 10;
 
 export const quoted = (name: string): string => safe(JSON.stringify(name));
 
-export function isNotFound(error: unknown): boolean {
-  return isApiError(error, "pipeline_not_found", "tenon_document_not_found");
+/** For `catch`: throws any other error again. */
+export function unlessNotFound(error: unknown): undefined {
+  if (!isApiError(error, "pipeline_not_found", "tenon_document_not_found")) throw error;
 }
 
 export async function readPipelines(client: RunnerClient, request?: Request): Promise<Reading> {
@@ -19,12 +20,14 @@ export async function readPipelines(client: RunnerClient, request?: Request): Pr
   return { at: performance.now(), pipelines };
 }
 
+export async function findStatus(client: RunnerClient, id: string): Promise<PipelineStatus | undefined> {
+  return client.json<PipelineStatus>("GET", route`/pipelines/${id}`).catch(unlessNotFound);
+}
+
 export async function readStatus(client: RunnerClient, id: string): Promise<PipelineStatus> {
-  try {
-    return await client.json<PipelineStatus>("GET", route`/pipelines/${id}`);
-  } catch (error) {
-    throw isNotFound(error) || id === "" ? await unknownPipeline(client, id) : error;
-  }
+  const status = id === "" ? undefined : await findStatus(client, id);
+  if (!status) throw await unknownPipeline(client, id);
+  return status;
 }
 
 export async function unknownPipeline(client: RunnerClient, id: string): Promise<UserError> {

@@ -5,19 +5,14 @@ import { UserError } from "../../platform/errors.js";
 import { connect, type ConnectionOptions } from "../connection.js";
 import { remark, writeOutput } from "../output/streaming.js";
 import { safeLines } from "../output/text.js";
-import { isNotFound, query, quoted, unknownPipeline } from "./pipelines.js";
+import { query, quoted, unknownPipeline, unlessNotFound } from "./pipelines.js";
 
 export interface DeleteOptions extends ConnectionOptions {
   readonly purge?: boolean;
 }
 
-export async function findSaved(client: RunnerClient, id: string): Promise<Reply | undefined> {
-  try {
-    return await client.send("GET", route`/documents/${id}`);
-  } catch (error) {
-    if (isNotFound(error)) return undefined;
-    throw error;
-  }
+export function findSaved(client: RunnerClient, id: string): Promise<Reply | undefined> {
+  return client.send("GET", route`/documents/${id}`).catch(unlessNotFound);
 }
 
 export async function printDocument(id: string, options: ConnectionOptions): Promise<void> {

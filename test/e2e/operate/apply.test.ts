@@ -6,8 +6,8 @@ import { tenon } from "../../support/command.js";
 import { FILE, fileToFile, instanceOf, lineScript } from "../../support/documents.js";
 import { startRunner, type TestRunner } from "../../support/runner.js";
 
-async function start() {
-  const runner = await startRunner();
+async function start(config = {}) {
+  const runner = await startRunner({ config });
   const write = (name: string, content: string) => writeFileSync(join(runner.directory, name), content);
   write("in.txt", "");
   function apply(document, ...args: string[]) {
@@ -76,15 +76,16 @@ test("an unready Document fails with its issues, and says that the earlier versi
   );
 });
 
-test("an instance that fails to start fails apply with what it said, and a mended Document then succeeds", async () => {
-  const { apply } = await start();
+test("an instance that fails to start fails apply with what it said, and once that is mended it waits for the next start", async () => {
+  const { write, apply } = await start({ pipeline: { retryBackoff: { initialDelayMs: 1500, maximumDelayMs: 1500 } } });
   const failing = fileToFile();
   failing.pluginInstances.output = instanceOf("tenon.builtin.http@1.0.0", {
     sink: { url: "http://127.0.0.1/", tokenFile: "absent.token" },
   });
   failing.flows.main.process.script = "function main() emit() end";
   expect(await apply(failing)).toMatchObject(failure(/Instance "output" fails to start.*absent\.token/s));
-  expect((await apply(fileToFile())).status).toBe(0);
+  write("absent.token", "present");
+  expect(await apply(failing)).toMatchObject({ status: 0, stdout: expect.stringMatching(/^Unchanged/) });
 });
 
 test("an unhealthy instance is a warning, and one that never gets ready is a time-out", async () => {
@@ -114,11 +115,11 @@ test("a lost race fails apply, whether the rival saves before it, saves after it
   );
   expect((await runner.request("GET", "/documents/copy")).text).toBe(JSON.stringify(theirs));
 
-  rival = (_, path) => path.startsWith("/pipelines") && runner.put(theirs);
+  rival = (_, path) => path.startsWith("/pipelines/") && runner.put(theirs);
   expect(await apply(fileToFile(), "--socket", socket)).toMatchObject(failure(/somebody else has replaced it since/));
 
   rival = async (_, path) =>
-    path.startsWith("/pipelines") &&
+    path.startsWith("/pipelines/") &&
     runner.request("DELETE", "/documents/copy", {
       headers: { "if-match": (await runner.status("copy")).documentEtag },
     });
