@@ -1,7 +1,7 @@
 import { MAX_DOCUMENT_BYTES, type DocumentIssue } from "../document/document.js";
 import { positionsIn, type Position } from "../document/findings.js";
 import { describeAt } from "../document/issue-text.js";
-import { nodeAt, pointer, segmentsOf, sortedMembers, type JsonNode } from "../document/json-node.js";
+import { compareText, nodeAt, pointer, segmentsOf, sortedMembers, type JsonNode } from "../document/json-node.js";
 import { parseJsonc, type ParsedJsonc } from "../document/jsonc.js";
 import { readUserFile } from "../document/read-user-file.js";
 import { LUA_LINE_BREAK, scriptLineOffset } from "../document/script-position.js";
@@ -75,7 +75,9 @@ export class FilledDocument implements DocumentFile {
   }
 
   describe(issues: readonly (DocumentIssue | RuntimeIssue)[]): string {
-    return issues.map((issue) => this.describeOne(issue)).join("\n");
+    const places = issues.map((issue) => ({ issue, ...this.locate(issue) }));
+    places.sort((a, b) => compareText(a.file, b.file) || a.line - b.line || a.column - b.column);
+    return places.map(({ issue }) => this.describeOne(issue)).join("\n");
   }
 
   locate(issue: DocumentIssue | RuntimeIssue): { file: string } & Position {

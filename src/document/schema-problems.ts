@@ -136,9 +136,12 @@ function demandOf(error: DefinedError, schema: Schema): string {
     case "exclusiveMinimum":
     case "exclusiveMaximum":
       return `must be ${COMPARISONS[error.params.comparison]} ${error.params.limit}`;
+    case "minProperties": {
+      const fields = listed(Object.keys(schema.properties ?? {}).map(quoted), "and");
+      return error.params.limit === 1 ? `must not be empty${fields && `; its fields are ${fields}`}` : ajvDemand(error);
+    }
     case "minLength":
     case "minItems":
-    case "minProperties":
       return error.params.limit === 1 ? "must not be empty" : ajvDemand(error);
     case "maxLength":
       return `must be at most ${error.params.limit} characters long`;
@@ -150,8 +153,10 @@ function demandOf(error: DefinedError, schema: Schema): string {
       const fields = (error.schema as Schema).required?.map(quoted);
       return fields ? `must not have ${fields.length === 2 ? "both " : ""}${listed(fields, "and")}` : "is not allowed";
     }
-    case "false schema":
-      return "is not allowed here; remove it";
+    case "false schema": {
+      const rival = /\/dependentSchemas\/([\w-]+)\//.exec(error.schemaPath)?.[1];
+      return rival ? `cannot go with ${quoted(rival)}; remove one of them` : "is not allowed here; remove it";
+    }
     default:
       return ajvDemand(error);
   }

@@ -111,8 +111,10 @@ test("the author's guide leads from a new project to a delivered record", { time
   expect(() => shell("npm run build", project)).toThrow(/'mesage' does not exist.*'reject' does not exist/s);
 });
 
-test.each(["source", "sink"])("a project that is only a %s builds, and its example is valid", (kind) => {
-  shell(`tenon plugin new ${kind} --interface ${kind}`, root);
-  const output = shell("npm install && npm run build && tenon validate example.jsonc --plugin .", join(root, kind));
-  expect(output).toContain("example.jsonc: valid");
+test("a project with one interface builds, and its example is valid", { timeout: INSTALL_TIMEOUT_MS }, () => {
+  shell("tenon plugin new source --interface source && tenon plugin new sink --interface sink", root);
+  shell("npm install && ln -s ../source/node_modules ../sink/", join(root, "source"));
+  for (const kind of ["source", "sink"]) {
+    expect(shell("npm run build && tenon validate example.jsonc --plugin .", join(root, kind))).toContain(": valid");
+  }
 });

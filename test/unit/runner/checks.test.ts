@@ -119,6 +119,7 @@ describe("Apply issues", () => {
     [{ dependentRequired: { key: ["user"] } }, 'also needs "user"'],
     [{ not: { required: ["key"] } }, 'must not have "key"'],
     [{ unevaluatedProperties: false }, 'unknown field "key"'],
+    [{ dependentSchemas: { key: { properties: { key: false } } } }, 'cannot go with "key"'],
     [false, "not allowed"],
   ])("a config against %j names the field and never its value", async (schema, cause) => {
     const { issues } = await resolve(flowOf(instanceOf(PROBE, { key: "hunter2" })), { programs: [probe(schema)] });
