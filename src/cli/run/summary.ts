@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { counted, formatCount } from "../../display/quantities.js";
 import { DEAD_LETTER_FILE } from "../../protocol/dead-letter.js";
 import type { PipelineStatus } from "../../protocol/status.js";
 import { countDeadLetters } from "../../runner/dead-letters.js";
@@ -22,15 +23,17 @@ export async function finalStatus(supervisor: Supervisor): Promise<PipelineStatu
 export function describeCounts({ flows, pluginInstances, restarts }: PipelineStatus, seconds: number): string {
   const lines = flows.map(
     ({ id, input, emitted, ok, retry, error }) =>
-      `Flow ${id}: ${figure(input)} in, ${figure(emitted)} out ` +
-      `(${figure(ok)} ok, ${figure(retry)} retry, ${figure(error)} error)`,
+      `Flow ${id}: ${formatCount(input)} in, ${formatCount(emitted)} out ` +
+      `(${formatCount(ok)} ok, ${formatCount(retry)} retry, ${formatCount(error)} error)`,
   );
   for (const { id, dropped } of pluginInstances) {
-    if (dropped > 0) lines.push(`Instance ${id}: ${figure(dropped)} dropped`);
+    if (dropped > 0) lines.push(`Instance ${id}: ${formatCount(dropped)} dropped`);
   }
   if (restarts > 0) lines.push("The Pipeline restarted, so these counts are from its last start.");
   const input = flows.reduce((total, flow) => total + flow.input, 0);
-  lines.push(`Done: ${plural(input, "record")} in ${seconds.toFixed(2)} s, ${figure(input / seconds)} records/s`);
+  lines.push(
+    `Done: ${counted(input, "record")} in ${seconds.toFixed(2)} s, ${formatCount(Math.round(input / seconds))} records/s`,
+  );
   return lines.join("\n");
 }
 
@@ -48,14 +51,5 @@ export function totalOf(files: readonly DeadLetterFile[]): number {
 }
 
 export function describeDeadLetters({ path, count }: DeadLetterFile): string {
-  return `${plural(count, "dead letter")} kept in ${path}`;
-}
-
-function plural(count: number, noun: string): string {
-  return `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
-}
-
-/** Without Intl, which takes longer to load than a short run does. */
-function figure(value: number): string {
-  return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ",");
+  return `${counted(count, "dead letter")} kept in ${path}`;
 }

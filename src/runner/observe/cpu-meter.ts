@@ -1,3 +1,5 @@
+import { coresOf } from "../../host/cpu-rate.js";
+
 const SHORTEST_WINDOW_MS = 1000;
 
 /** Turns a process's CPU seconds into cores, averaged since an earlier reading. It needs no timer. */
@@ -13,7 +15,7 @@ export class CpuMeter {
     const elapsedMs = now - this.readAt;
     // Readings that come close together would measure noise, so they share a window.
     if (elapsedMs < SHORTEST_WINDOW_MS && this.hasWindow) return this.cores;
-    this.cores = Math.round(((cpuSeconds - this.cpuSeconds) / Math.max(elapsedMs, 1)) * 1e6) / 1000;
+    this.cores = coresOf(cpuSeconds - this.cpuSeconds, elapsedMs);
     this.cpuSeconds = cpuSeconds;
     this.readAt = now;
     this.hasWindow = true;
