@@ -17,8 +17,10 @@ async function start(config = {}) {
   return { runner, write, apply };
 }
 
+type Rival = (method: string, path: string) => unknown;
+
 /** A socket in front of the Runner's that lets a rival act just before each request is passed on. */
-function interfere(runner: TestRunner, rival: (method: string, path: string) => unknown) {
+function interfere(runner: TestRunner, rival: Rival) {
   const path = join(runner.directory, "relay.sock");
   const relay = createServer(async (incoming, outgoing) => {
     const { method, url, headers } = incoming;
@@ -108,7 +110,7 @@ test("an unhealthy instance is a warning, and one that never gets ready is a tim
 test("a lost race fails apply, whether the rival saves before it, saves after it or deletes", async () => {
   const { runner, apply } = await start();
   const theirs = fileToFile({ script: lineScript("'theirs'") });
-  let rival = (method: string, _path: string): unknown => method === "PUT" && runner.put(theirs);
+  let rival: Rival = (method) => method === "PUT" && runner.put(theirs);
   const socket = interfere(runner, (method, path) => rival(method, path));
   expect(await apply(fileToFile(), "--socket", socket)).toMatchObject(
     failure(/somebody else changed "copy".*not saved/),
