@@ -48,7 +48,7 @@ function tenonBridge(window?: number): StartBridge {
 
 /** Records per CPU-second of the bridge, from its subscription to the last output. */
 async function rateOf(round: Round, startBridge: StartBridge, brokerWindow: number): Promise<number> {
-  const records = Math.ceil(round.records / 5);
+  const records = Math.ceil(round.records / 2);
   const [directory, broker] = [round.scratch(), await startMosquitto(round, brokerWindow)];
   const [input, output] = [join(directory, "in.txt"), join(directory, "out.txt")];
   const outputs = Array.from({ length: records }, (_, seq) => w1Output(seq)).filter(Boolean).length;

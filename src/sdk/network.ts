@@ -18,7 +18,14 @@ export function readTlsFiles(
     if (text === undefined || text.includes("-----BEGIN ")) return text;
     throw new Error(`tls.${field} is not a PEM file; it needs a line that starts with -----BEGIN`);
   };
-  return { ca: read("caFile"), cert: read("certificateFile"), key: read("privateKeyFile") };
+  const content = { ca: read("caFile"), cert: read("certificateFile"), key: read("privateKeyFile") };
+  try {
+    if (content.key !== undefined) process.getBuiltinModule("node:tls").createSecureContext(content);
+  } catch (cause) {
+    const mend = "they must be a certificate and its own unencrypted key";
+    throw new Error(`cannot use tls.certificateFile with tls.privateKeyFile (${messageOf(cause)}); ${mend}`, { cause });
+  }
+  return content;
 }
 
 const UNTRUSTED = "its certificate is not trusted; name the authority that signed it in tls.caFile";

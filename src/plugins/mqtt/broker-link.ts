@@ -37,11 +37,10 @@ export class BrokerLink {
   ) {}
 
   async keepConnected(): Promise<void> {
-    const tls = this.settings.tls && (await import("node:tls"));
     const backoff = new Backoff(this.context.retryBackoff);
     this.report();
     while (!this.closing.signal.aborted) {
-      const { ending, lastedMs } = await this.connectOnce(tls);
+      const { ending, lastedMs } = await this.connectOnce();
       if (this.closing.signal.aborted) return;
       this.takeover = this.recogniseTakeover(ending, lastedMs);
       const failure = lastedMs === undefined ? "cannot connect to the broker" : "lost the broker";
@@ -70,9 +69,7 @@ export class BrokerLink {
     await this.connection?.close();
   }
 
-  private async connectOnce(
-    tls: typeof import("node:tls") | undefined,
-  ): Promise<{ ending: Ending; lastedMs: number | undefined }> {
+  private async connectOnce(): Promise<{ ending: Ending; lastedMs: number | undefined }> {
     let openedAt: number | undefined;
     let uncontested: NodeJS.Timeout | undefined;
     const { listener } = this;
@@ -91,7 +88,7 @@ export class BrokerLink {
       caughtUp: listener.caughtUp?.bind(listener),
       controlPacket: listener.controlPacket?.bind(listener),
     };
-    this.connection = new Connection(this.settings, listener.session(), events, tls);
+    this.connection = new Connection(this.settings, listener.session(), events);
     const ending = await this.connection.ended;
     clearTimeout(uncontested);
     return { ending, lastedMs: openedAt === undefined ? undefined : performance.now() - openedAt };

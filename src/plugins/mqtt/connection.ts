@@ -2,6 +2,7 @@ import { connect, isIP, type Socket } from "node:net";
 import mqttPacket, { type IConnackPacket, type IConnectPacket, type Packet } from "mqtt-packet";
 import { describeNetworkError, finishesWithin } from "../../sdk/index.js";
 import type { ClientSettings } from "./config.js";
+import { ReadGate } from "./read-gate.js";
 import { describeConnectRefusal, describeReason } from "./reasons.js";
 import { MalformedPacketError, PacketReader } from "./wire/packet-reader.js";
 import { PacketWriter } from "./wire/packet-writer.js";
@@ -12,6 +13,8 @@ const KEEP_ALIVE_SECONDS = 30;
 const CONNECT_TIMEOUT_MS = 15_000;
 const GOODBYE_TIMEOUT_MS = 2000;
 const READ_BUFFER_BYTES = 64 * 1024;
+/** More is likely to be waiting behind a read of this size, the largest that TLS gives. */
+const FULL_READ_BYTES = 16 * 1024;
 
 // Otherwise its first packet fills a cache of 65,536 buffers.
 mqttPacket.writeToStream.cacheNumbers = false;
@@ -39,12 +42,13 @@ export class Connection {
   readonly writer = new PacketWriter((bytes) => this.write(bytes));
   readonly ended: Promise<Ending>;
   private readonly socket: Socket;
+  private readonly gate: ReadGate;
   private readonly reader = new PacketReader((packet) => this.dispatch(packet));
   private readonly controlParser: mqttPacket.Parser;
   private timer: NodeJS.Timeout;
   private heard = false;
   private accepted = false;
-  private paused = false;
+  private packetsInRead = 0;
   private unansweredPings = 0;
   private ending: Ending | undefined;
 
@@ -52,13 +56,15 @@ export class Connection {
     private readonly settings: ClientSettings,
     session: Pick<IConnectPacket, "clean" | "properties">,
     private readonly listener: ConnectionListener,
-    tls: typeof import("node:tls") | undefined,
   ) {
     const { host, port, protocolVersion, clientId, username } = settings;
     const buffer = new Uint8Array(READ_BUFFER_BYTES);
     const address = { host, port, onread: { buffer, callback: (length: number) => this.receive(buffer, length) } };
     const servername = isIP(host) ? undefined : host;
-    this.socket = tls ? tls.connect({ ...address, ...settings.tls, servername }) : connect(address);
+    this.socket = settings.tls
+      ? process.getBuiltinModule("node:tls").connect({ ...address, ...settings.tls, servername })
+      : connect(address);
+    this.gate = new ReadGate(this.socket);
     this.socket.setNoDelay(true).on("error", (error: NodeJS.ErrnoException) => {
       const unexplained = error.code === "ECONNRESET" || error.code === "EPIPE";
       this.abort({ cause: describeNetworkError(error), unexplained });
@@ -93,10 +99,7 @@ export class Connection {
   }
 
   setPaused(paused: boolean): void {
-    if (paused === this.paused) return;
-    this.paused = paused;
-    if (paused) this.socket.pause();
-    else this.socket.resume();
+    this.gate.hold(paused);
   }
 
   /** Says goodbye and lets the broker hang up: closing with input unread would reset what it has not read yet. */
@@ -120,7 +123,7 @@ export class Connection {
   }
 
   private receive(buffer: Uint8Array, length: number): boolean {
-    this.unansweredPings = 0;
+    this.unansweredPings = this.packetsInRead = 0;
     try {
       if (!this.heard && buffer[0]! >> 4 !== CONNACK) throw new MalformedPacketError();
       this.heard = true;
@@ -131,11 +134,13 @@ export class Connection {
     }
     this.listener.caughtUp?.();
     this.writer.flush();
+    if (length < FULL_READ_BYTES) this.gate.noteRead(this.packetsInRead);
     return true;
   }
 
   private dispatch(packet: PacketReader): void {
     if (this.ending) return;
+    this.packetsInRead++;
     const type = packet.header >> 4;
     if (type >= PUBLISH && type <= PUBCOMP) this.listener.publishPacket(type, packet, this);
     else this.controlParser.parse(packet.copy());
@@ -161,7 +166,7 @@ export class Connection {
 
   private ping(): void {
     // While paused, the answers wait unread.
-    if (!this.paused && ++this.unansweredPings > 2) this.abort({ cause: "it has stopped answering" });
+    if (!this.gate.isHeld && ++this.unansweredPings > 2) this.abort({ cause: "it has stopped answering" });
     else this.send({ cmd: "pingreq" });
   }
 }

@@ -52,7 +52,6 @@ export class MqttSink implements Sink, LinkListener {
     const settings = clientSettings(context, "sink");
     this.version = settings.protocolVersion;
     this.link = new BrokerLink(context, settings, this);
-    // Only a fault such as an unusable TLS key rejects, which ends the process with that cause.
     void this.link.keepConnected();
   }
 

@@ -1,7 +1,7 @@
 // Invariants:
 // - A message is acknowledged only after its result and those of all before it, on the connection that brought it.
 // - The socket is read even while the window is full, unless the broker oversteps it, so that pings are answered.
-import type { IConnectPacket, Packet } from "mqtt-packet";
+import type { IConnackPacket, IConnectPacket, Packet } from "mqtt-packet";
 import { channelForKey, Condition, finishesWithin, untilAborted } from "../../sdk/index.js";
 import type { FailurePolicy, Result, Source, SourceContext } from "../../sdk/index.js";
 import { BrokerLink, type LinkListener } from "./broker-link.js";
@@ -34,7 +34,6 @@ export class MqttSource implements Source<Receipt>, LinkListener {
   private readonly firstAttempt = new Condition();
   private attempted = false;
   private subscriptions!: Subscriptions;
-  private connected!: Promise<void>;
   private connection: Connection | undefined;
   private hasSession = false;
   /** Messages of a resumed session that came before `read`. */
@@ -63,16 +62,16 @@ export class MqttSource implements Source<Receipt>, LinkListener {
       source.link.reportProblem(problem);
       source.noteAttempt();
     });
-    source.connected = source.link.keepConnected();
+    void source.link.keepConnected();
     const attempted = source.firstAttempt.until(() => source.attempted);
-    await finishesWithin(SUBSCRIBE_WAIT_MS, Promise.race([attempted, source.connected]));
+    await finishesWithin(SUBSCRIBE_WAIT_MS, attempted);
     return source;
   }
 
   async read(stopping: AbortSignal): Promise<void> {
     for (const { channel, record, receipt } of this.early ?? []) this.context.submit(channel, record, receipt);
     this.early = undefined;
-    await Promise.race([untilAborted(stopping), this.connected]);
+    await untilAborted(stopping);
     this.stopped = true;
   }
 
@@ -100,7 +99,8 @@ export class MqttSource implements Source<Receipt>, LinkListener {
     return { clean: cleanStart && !this.hasSession, properties };
   }
 
-  opened(connection: Connection): void {
+  opened(connection: Connection, { sessionPresent }: IConnackPacket): void {
+    if (!sessionPresent) this.link.reportProblem("subscribing");
     this.connection = connection;
     this.hasSession = true;
     this.subscriptions.opened(connection);

@@ -1,5 +1,5 @@
 // The messages of payload.proto.
-import type { Msg } from "@nats-io/transport-node";
+import type { Msg, MsgHdrs } from "@nats-io/transport-node";
 import { PayloadReader, PayloadWriter } from "../../sdk/index.js";
 
 const recordWriter = new PayloadWriter();
@@ -29,9 +29,9 @@ export function deliveryOf(ackSubject: string): Delivery {
 }
 
 /** A `SourceRecordPayload`, valid until the next call. */
-export function encodeSourceRecord(message: Msg, delivery: Delivery): Uint8Array {
+export function encodeSourceRecord(message: Msg, headers: MsgHdrs | undefined, delivery: Delivery): Uint8Array {
   recordWriter.string(1, message.subject).bytes(2, message.data);
-  for (const [name, values] of message.headers ?? []) {
+  for (const [name, values] of headers ?? []) {
     for (const value of values) recordWriter.bytes(3, headerWriter.string(1, name).string(2, value).finish());
   }
   recordWriter.string(4, delivery.stream).integer(5, delivery.streamSequence);

@@ -3,7 +3,7 @@
 // - While a message is open the server is told so, and does not hand it to another Runner.
 // - A message that the server sends again while it is open here is not submitted twice.
 import type { ConsumerConfig } from "@nats-io/jetstream";
-import { millis, type Msg, type NatsConnection } from "@nats-io/transport-node";
+import { millis, type Msg, type MsgHdrs, type NatsConnection } from "@nats-io/transport-node";
 import { Backoff, channelForKey, finishesWithin, pause, untilAborted } from "../../sdk/index.js";
 import type { FailurePolicy, Result, Source, SourceContext } from "../../sdk/index.js";
 import { describeError } from "./causes.js";
@@ -91,7 +91,18 @@ export class NatsSource implements Source<Receipt>, PullListener {
       this.open.set(key, receipt);
       const { channelCount } = this.context;
       const channel = channelCount === 1 ? 0 : channelForKey(Buffer.from(message.subject), channelCount);
-      this.context.submit(channel, encodeSourceRecord(message, delivery), receipt);
+      this.context.submit(channel, encodeSourceRecord(message, this.headersOf(message), delivery), receipt);
+    }
+  }
+
+  /** The server stores header names that the client throws on. Such a message must not block the stream. */
+  private headersOf(message: Msg): MsgHdrs | undefined {
+    try {
+      return message.headers;
+    } catch {
+      const cause = "a message had a header name that is not printable ASCII, and was passed on without its headers";
+      this.context.warn("nats_headers_unreadable", `${cause}; correct its publisher`);
+      return undefined;
     }
   }
 
@@ -100,7 +111,10 @@ export class NatsSource implements Source<Receipt>, PullListener {
     const { link } = this;
     await link.changed.until(() => link.hasFailed || link.connection !== undefined);
     if (!link.connection) return;
-    await ensureConsumer(link.connection, this.source).catch((error: unknown) => this.reportFailure(error));
+    await ensureConsumer(link.connection, this.source).catch((error: unknown) => {
+      // Once reading has begun, it speaks for itself.
+      if (!this.stopping) this.reportFailure(error);
+    });
   }
 
   /** Pulls until the Source stops or something fails, and gives the error. */

@@ -1,12 +1,15 @@
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import mqttPacket from "mqtt-packet";
+import { expect, onTestFinished, test } from "vitest";
 import { makeCertificates } from "../../support/peers/certificates.js";
 import { mqttInstance, startMosquitto, subscribedTo } from "../../support/peers/mosquitto.js";
 import { scratchDirectory } from "../../support/scratch.js";
 import { sharedRunner } from "../../support/shared-runner.js";
-import { MQTT_TO_FILE, toMqtt } from "./scripts.js";
+import { FILE_TO_MQTT, MQTT_TO_FILE, toMqtt } from "./scripts.js";
 
 const newPipeline = sharedRunner();
 
@@ -60,6 +63,11 @@ test("an untrusted certificate and a missing client certificate show in health, 
   await expectProblem(pipeline, /certificate is not trusted.*tls.caFile/);
   await bridge(pipeline, broker, { endpoint, tls: { caFile: tls.caFile } });
   await expectProblem(pipeline, /wants a client certificate/);
+  const mismatched = mqttInstance(broker, { endpoint, tls: { ...tls, certificateFile: tls.caFile } });
+  await pipeline.put(pipeline.fileInput, FILE_TO_MQTT, mismatched);
+  await pipeline.untilInstance("output", ({ lastError }) => lastError?.message.includes("its own unencrypted key"));
+  // As an editor on Windows saves it.
+  writeFileSync(tls.caFile, `\uFEFF${readFileSync(tls.caFile, "utf8").replaceAll("\n", "\r\n")}`);
   await bridge(pipeline, broker, { endpoint, tls });
   const [ca, cert, key] = [tls.caFile, tls.certificateFile, tls.privateKeyFile].map((path) => readFileSync(path));
   await expectFlowing(pipeline, await broker.client({ protocol: "mqtts", ca, cert, key }));
@@ -101,4 +109,28 @@ test("health names a client id takeover", async () => {
   for (const rival of rivals) {
     expect((await rival.untilProblem("input", /client id takeover/)).health.message).toContain("clientIdPrefix");
   }
+});
+
+const packet = (fields) => mqttPacket.generate({ reasonCode: 0, ...fields }, { protocolVersion: 5 });
+
+test.each([
+  ["falls silent", packet({ cmd: "connack", properties: { serverKeepAlive: 1 } }), /stopped answering/],
+  ["is a web server", "HTTP/1.1 400 Bad Request\r\n\r\n", /not MQTT; check the scheme and port/],
+  [
+    "announces a takeover",
+    Buffer.concat([packet({ cmd: "connack" }), packet({ cmd: "disconnect", reasonCode: 0x8e })]),
+    /^client id takeover/,
+  ],
+])("health says so when the peer %s", async (_, answer, cause) => {
+  let connections = 0;
+  // Later attempts get no answer, which leaves the first one's cause in view.
+  const server = createServer((socket) => {
+    socket.on("error", () => {}).resume();
+    if (connections++ === 0) socket.write(answer);
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  const pipeline = newPipeline();
+  await pipeline.apply(pipeline.fileInput, FILE_TO_MQTT, mqttInstance(server.address()));
+  expect(await pipeline.untilProblem("output", cause)).toMatchObject({ restarts: 0 });
 });

@@ -1,6 +1,7 @@
 import { appendFileSync, writeFileSync } from "node:fs";
+import { connect } from "node:net";
 import { join } from "node:path";
-import { headers } from "@nats-io/transport-node";
+import { headers, nkeyAuthenticator, nkeys } from "@nats-io/transport-node";
 import { expect, test } from "vitest";
 import { makeCertificates } from "../../support/peers/certificates.js";
 import { freePort } from "../../support/peers/free-port.js";
@@ -174,4 +175,29 @@ test("an untrusted certificate shows in health, and TLS works with its authority
   config.servers.push(`tls://127.0.0.1:${await freePort()}`);
   await bridge(pipeline, server, { ...config, tls });
   await expectFlowing(pipeline, server);
+});
+
+test("signs in with the seed of a credentials file", async () => {
+  const user = nkeys.createUser();
+  const settings = `authorization { users: [{ nkey: ${user.getPublicKey()} }] }`;
+  const server = await startNatsServer(settings, { authenticator: nkeyAuthenticator(user.getSeed()) });
+  const pipeline = newPipeline();
+  const credentialsFile = join(pipeline.directory, "user.creds");
+  const block = (name, text) => `-----BEGIN ${name}-----\r\n${text}\r\n------END ${name}------\r\n`;
+  writeFileSync(
+    credentialsFile,
+    block("NATS USER JWT", "a.b.c") + block("USER NKEY SEED", Buffer.from(user.getSeed())),
+  );
+  await bridge(pipeline, server, { auth: { credentialsFile } });
+  await expectFlowing(pipeline, server);
+});
+
+test("a message with a header that the client cannot read arrives without headers, and status says so", async () => {
+  const [server, pipeline] = [await startNatsServer(), newPipeline()];
+  const block = "NATS/1.0\r\nbad name: x\r\n\r\n";
+  const publish = `HPUB in.a ${block.length} ${block.length + 3}\r\n${block}odd\r\n`;
+  connect(server.port, "127.0.0.1").resume().end(`CONNECT {"headers":true}\r\n${publish}`);
+  await pipeline.apply(natsInstance(server, consuming()), NATS_TO_FILE, pipeline.fileOutput);
+  await expect.poll(pipeline.outputLines).toEqual(["odd"]);
+  await pipeline.untilWarning("nats_headers_unreadable");
 });
