@@ -1,9 +1,11 @@
 import type { IConnectPacket } from "mqtt-packet";
-import { Backoff, pause, type PluginContext } from "../../sdk/index.js";
+import { Backoff, Condition, pause, type PluginContext } from "../../sdk/index.js";
 import type { ClientSettings } from "./config.js";
 import { Connection, type ConnectionListener, type Ending } from "./connection.js";
 import { SESSION_TAKEN_OVER } from "./reasons.js";
 
+/** An instance that runs is connected and subscribed, unless the broker is down or slower than this. */
+const START_WAIT_MS = 3000;
 /** A connection that has lasted this long starts the backoff again. */
 const STABLE_MS = 3000;
 /** A takeover stays in `health` until a connection has lasted this long, since each rival wins in turn. */
@@ -29,6 +31,9 @@ export class BrokerLink {
   private ownProblem: string | undefined;
   private takeover: string | undefined;
   private hangUps = 0;
+  private readonly changed = new Condition();
+  private hasFailed = false;
+  private isStarting = true;
 
   constructor(
     private readonly context: PluginContext<unknown>,
@@ -36,20 +41,12 @@ export class BrokerLink {
     private readonly listener: LinkListener,
   ) {}
 
-  async keepConnected(): Promise<void> {
-    const backoff = new Backoff(this.context.retryBackoff);
+  /** Resolves once the first attempt has an outcome, so that a normal start never shows as a problem. */
+  async start(isReady = (): boolean => true): Promise<void> {
+    void this.keepConnected();
+    await this.changed.untilOrAfter(START_WAIT_MS, () => this.hasFailed || (!this.linkProblem && isReady()));
+    this.isStarting = false;
     this.report();
-    while (!this.closing.signal.aborted) {
-      const { ending, lastedMs } = await this.connectOnce();
-      if (this.closing.signal.aborted) return;
-      this.takeover = this.recogniseTakeover(ending, lastedMs);
-      const failure = lastedMs === undefined ? "cannot connect to the broker" : "lost the broker";
-      this.linkProblem = `${failure}: ${ending.cause}`;
-      this.listener.closed(ending);
-      this.report();
-      if (lastedMs !== undefined && lastedMs >= STABLE_MS) backoff.reset();
-      await pause(backoff.nextDelayMs(), this.closing.signal);
-    }
   }
 
   /** A problem of the Source or Sink itself, shown while the link has none. */
@@ -67,6 +64,22 @@ export class BrokerLink {
   async close(): Promise<void> {
     this.closing.abort();
     await this.connection?.close();
+  }
+
+  private async keepConnected(): Promise<void> {
+    const backoff = new Backoff(this.context.retryBackoff);
+    while (!this.closing.signal.aborted) {
+      const { ending, lastedMs } = await this.connectOnce();
+      if (this.closing.signal.aborted) return;
+      this.takeover = this.recogniseTakeover(ending, lastedMs);
+      const failure = lastedMs === undefined ? "cannot connect to the broker" : "lost the broker";
+      this.linkProblem = `${failure}: ${ending.cause}`;
+      this.hasFailed = true;
+      this.listener.closed(ending);
+      this.report();
+      if (lastedMs !== undefined && lastedMs >= STABLE_MS) backoff.reset();
+      await pause(backoff.nextDelayMs(), this.closing.signal);
+    }
   }
 
   private async connectOnce(): Promise<{ ending: Ending; lastedMs: number | undefined }> {
@@ -103,6 +116,7 @@ export class BrokerLink {
   }
 
   private report(): void {
-    this.context.reportProblem(this.takeover ?? this.linkProblem ?? this.ownProblem);
+    if (this.isStarting) this.changed.notify();
+    else this.context.reportProblem(this.takeover ?? this.linkProblem ?? this.ownProblem);
   }
 }

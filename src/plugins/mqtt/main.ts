@@ -5,5 +5,5 @@ import { MqttSource, type Receipt } from "./source.js";
 
 runPlugin<MqttConfig, Receipt>({
   source: (context) => MqttSource.start(context),
-  sink: (context) => new MqttSink(context),
+  sink: (context) => MqttSink.start(context),
 });

@@ -46,13 +46,18 @@ export class MqttSink implements Sink, LinkListener {
   private sequence = 0;
   private lastPacketId = 0;
 
-  constructor(private readonly context: PluginContext<MqttConfig>) {
+  static async start(context: PluginContext<MqttConfig>): Promise<MqttSink> {
+    const sink = new MqttSink(context);
+    await sink.link.start();
+    return sink;
+  }
+
+  private constructor(private readonly context: PluginContext<MqttConfig>) {
     const { sink, maxDeadLetterBytes } = context.config;
     this.failurePolicy = { onError: sink?.onError, maxDeadLetterBytes };
     const settings = clientSettings(context, "sink");
     this.version = settings.protocolVersion;
     this.link = new BrokerLink(context, settings, this);
-    void this.link.keepConnected();
   }
 
   write(batch: Batch, abandoned: AbortSignal): Promise<void> {

@@ -2,7 +2,7 @@
 // - A message is acknowledged only after its result and those of all before it, on the connection that brought it.
 // - The socket is read even while the window is full, unless the broker oversteps it, so that pings are answered.
 import type { IConnackPacket, IConnectPacket, Packet } from "mqtt-packet";
-import { channelForKey, Condition, finishesWithin, untilAborted } from "../../sdk/index.js";
+import { channelForKey, untilAborted } from "../../sdk/index.js";
 import type { FailurePolicy, Result, Source, SourceContext } from "../../sdk/index.js";
 import { BrokerLink, type LinkListener } from "./broker-link.js";
 import { clientSettings, type ClientSettings, type MqttConfig } from "./config.js";
@@ -12,8 +12,6 @@ import { Subscriptions } from "./subscriptions.js";
 import type { PacketReader } from "./wire/packet-reader.js";
 import { PUBACK, PUBCOMP, PUBLISH, PUBREC, PUBREL, readPublish, writeAcknowledgement } from "./wire/publish-packets.js";
 
-/** A Source that runs has subscribed, unless the broker is down or slower than this. */
-const SUBSCRIBE_WAIT_MS = 3000;
 /** Nothing holds QoS 0 back, so what exceeds these is dropped. */
 const QOS0_BUFFER = { messages: 10_000, bytes: 8 * 1024 * 1024 };
 
@@ -31,8 +29,6 @@ export class MqttSource implements Source<Receipt>, LinkListener {
   readonly window: { readonly records: number; readonly setting: string };
   private readonly settings: ClientSettings;
   private readonly link: BrokerLink;
-  private readonly firstAttempt = new Condition();
-  private attempted = false;
   private subscriptions!: Subscriptions;
   private connection: Connection | undefined;
   private hasSession = false;
@@ -58,13 +54,12 @@ export class MqttSource implements Source<Receipt>, LinkListener {
 
   static async start(context: SourceContext<MqttConfig, Receipt>): Promise<MqttSource> {
     const source = new MqttSource(context);
+    let isAnswered = false;
     source.subscriptions = await Subscriptions.open(context, source.settings.clientId, (problem) => {
+      isAnswered = true;
       source.link.reportProblem(problem);
-      source.noteAttempt();
     });
-    void source.link.keepConnected();
-    const attempted = source.firstAttempt.until(() => source.attempted);
-    await finishesWithin(SUBSCRIBE_WAIT_MS, attempted);
+    await source.link.start(() => isAnswered);
     return source;
   }
 
@@ -110,7 +105,6 @@ export class MqttSource implements Source<Receipt>, LinkListener {
     // The broker sends these messages again, and their packet ids may then mean others.
     this.connection = this.oldest = this.newest = undefined;
     this.subscriptions.closed();
-    this.noteAttempt();
   }
 
   controlPacket(packet: Packet): void {
@@ -183,10 +177,5 @@ export class MqttSource implements Source<Receipt>, LinkListener {
       "mqtt_qos0_dropped",
       "QoS 0 messages came faster than the Flow took them, and some were dropped; publish and subscribe at QoS 1",
     );
-  }
-
-  private noteAttempt(): void {
-    this.attempted = true;
-    this.firstAttempt.notify();
   }
 }

@@ -39,8 +39,8 @@ export function connectionOptions(context: PluginContext<NatsConfig>): NodeConne
     user: auth.username,
     pass: readSecret(context, auth.password, auth.passwordFile),
     token: readSecret(context, auth.token, auth.tokenFile),
-    // Its parser needs the line end that `readSecret` takes off.
-    ...(credentials && { authenticator: credsAuthenticator(Buffer.from(`${credentials}\n`)) }),
+    // Its parser needs LF line ends, the last one too.
+    ...(credentials && { authenticator: credsAuthenticator(Buffer.from(`${credentials.replaceAll("\r", "")}\n`)) }),
     // The client's own reconnection hides why it fails, and queues what is published meanwhile.
     reconnect: false,
     timeout: 15_000,

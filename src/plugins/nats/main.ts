@@ -5,5 +5,5 @@ import { NatsSource, type Receipt } from "./source.js";
 
 runPlugin<NatsConfig, Receipt>({
   source: (context) => NatsSource.start(context),
-  sink: (context) => new NatsSink(context),
+  sink: (context) => NatsSink.start(context),
 });

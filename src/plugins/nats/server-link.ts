@@ -5,15 +5,14 @@ import { connectionOptions, type NatsConfig } from "./config.js";
 
 /** A connection that has lasted this long starts the backoff again. */
 const STABLE_MS = 3000;
+/** An instance that runs is connected, unless the server is down or slower than this. */
+const START_WAIT_MS = 3000;
 const GOODBYE_TIMEOUT_MS = 2000;
 
 /** Keeps a connection to a server without end, and says in `health` why there is none. */
 export class ServerLink {
   connection: NatsConnection | undefined;
-  /** Whether an attempt to connect has failed yet. */
-  hasFailed = false;
-  /** Notified when either of those changes. */
-  readonly changed = new Condition();
+  private readonly changed = new Condition();
   private readonly closing = new AbortController();
   private readonly servers: NodeConnectionOptions[];
   private linkProblem: string | undefined;
@@ -25,8 +24,14 @@ export class ServerLink {
     private readonly onServerError?: (error: Error) => void,
   ) {
     this.servers = connectionOptions(context);
-    this.setLinkProblem("connecting to the server");
+  }
+
+  /** Resolves once the first attempt has an outcome, so that a normal start never shows as a problem. */
+  async start(): Promise<void> {
     void this.keepConnected();
+    const hasOutcome = (): boolean => this.connection !== undefined || this.linkProblem !== undefined;
+    await this.changed.untilOrAfter(START_WAIT_MS, hasOutcome);
+    if (!hasOutcome()) this.setLinkProblem("connecting to the server");
   }
 
   /** Waits for a connection. It gives none if `signal` aborts first. */
@@ -71,7 +76,6 @@ export class ServerLink {
         problem = `cannot connect to the server: ${error ? describeError(error) : "it closed the connection"}`;
       }
       this.connection = undefined;
-      this.hasFailed = true;
       if (!this.closing.signal.aborted) this.setLinkProblem(problem);
       await pause(backoff.nextDelayMs(), this.closing.signal);
     }

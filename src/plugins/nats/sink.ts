@@ -27,7 +27,13 @@ export class NatsSink implements Sink {
   private readonly idPrefix = randomUUID();
   private idCount = 0;
 
-  constructor(private readonly context: PluginContext<NatsConfig>) {
+  static async start(context: PluginContext<NatsConfig>): Promise<NatsSink> {
+    const sink = new NatsSink(context);
+    await sink.link.start();
+    return sink;
+  }
+
+  private constructor(private readonly context: PluginContext<NatsConfig>) {
     const { sink, maxDeadLetterBytes } = context.config;
     this.failurePolicy = { onError: sink?.onError, maxDeadLetterBytes };
     this.link = new ServerLink(context);

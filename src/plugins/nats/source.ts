@@ -50,6 +50,7 @@ export class NatsSource implements Source<Receipt>, PullListener {
   static async start(context: SourceContext<NatsConfig, Receipt>): Promise<NatsSource> {
     if (!context.config.source) throw new Error("a Source needs source.stream and source.consumer");
     const source = new NatsSource(context, context.config.source);
+    await source.link.start();
     await finishesWithin(SETUP_WAIT_MS, source.prepare());
     return source;
   }
@@ -109,7 +110,6 @@ export class NatsSource implements Source<Receipt>, PullListener {
   /** Fixes where a new consumer starts before the instance counts as running. */
   private async prepare(): Promise<void> {
     const { link } = this;
-    await link.changed.until(() => link.hasFailed || link.connection !== undefined);
     if (!link.connection) return;
     await ensureConsumer(link.connection, this.source).catch((error: unknown) => {
       // Once reading has begun, it speaks for itself.
