@@ -32,7 +32,7 @@ export const manifest = JSON.parse(readFileSync("package.json", "utf8")) as { ve
 export function placeApplication({ root, prefix }: Destination, node: Runtime | string): void {
   const at = (...path: string[]): string => join(root, prefix, ...path);
   const isLocalClutter = (path: string): boolean => /\/(node_modules|__pycache__)$/.test(path);
-  for (const name of new Set(["package.json", "docs", ...manifest.files])) {
+  for (const name of ["package.json", ...manifest.files]) {
     copyTree(name, at(PATHS.application, name), isLocalClutter);
   }
   copyDependencies(at(PATHS.application));
@@ -86,6 +86,7 @@ function licences(node: Runtime | string): string {
   const sections = [
     { title: `Tenon ${manifest.version} (Apache-2.0)`, text: readFileSync("LICENSE", "utf8") },
     ...(typeof node === "string" ? [] : [{ title: "Node.js", text: readFileSync(node.licenceFile, "utf8") }]),
+    { title: "Lua (MIT)", text: readFileSync("src/lua/wasm/LUA-LICENSE", "utf8") },
     ...dependencyLicences(),
   ];
   return sections.map(({ title, text }) => `${title}\n${"=".repeat(title.length)}\n\n${text.trim()}\n`).join("\n\n");

@@ -33,7 +33,7 @@ export function buildDeb(): string {
     placeFile(control("control"), filled("packaging/deb/control", fields));
     placeFile(control("md5sums"), files.sort().map(checksum).join(""));
     placeFile(control("conffiles"), readFileSync("packaging/deb/conffiles"));
-    for (const script of ["postinst", "prerm", "postrm"]) {
+    for (const script of ["preinst", "postinst", "prerm", "postrm"]) {
       placeFile(control(script), readFileSync(join("packaging/deb", script)), 0o755);
     }
     const file = join(output, `tenon_${version}-${release}_${runtime.architecture.deb}.deb`);

@@ -24,17 +24,21 @@ export function checkState(directory: string, service: UnitProperties | undefine
   const { bavail, bsize } = statfsSync(nearest);
   const free = `${Math.floor((bavail * bsize) / MIB).toLocaleString("en")} MiB free`;
   if (bavail * bsize < LEAST_FREE_BYTES) return result(false, `${directory} has ${free}.\nMake room, ${elsewhere}`);
-  if (service && !isOpenTo(service, directory)) {
+  if (service && !isOpenTo(service, directory, statSync(nearest).uid)) {
     const mend = `Give it to the user tenon and add ReadWritePaths=${directory} with \`systemctl edit tenon\``;
     return result(false, `tenon.service cannot write to ${directory}.\n${mend}, ${elsewhere}`);
   }
   return result(true, `${directory} can be written, with ${free}`);
 }
 
-function isOpenTo({ StateDirectory = "", ReadWritePaths = "" }: UnitProperties, directory: string): boolean {
-  const own = StateDirectory.match(/\S+/g)?.map((name) => `/var/lib/${name}`) ?? [];
-  const writable = [...own, ...(ReadWritePaths.match(/\/\S*/g) ?? [])];
-  return writable.some((path) => !relative(path, directory).startsWith(".."));
+function isOpenTo(
+  { StateDirectory = "", ReadWritePaths = "" }: UnitProperties,
+  directory: string,
+  owner: number,
+): boolean {
+  const holdsIt = (path: string): boolean => !relative(path, directory).startsWith("..");
+  if (StateDirectory.match(/\S+/g)?.some((name) => holdsIt(`/var/lib/${name}`))) return true;
+  return owner !== 0 && (ReadWritePaths.match(/\/\S*/g) ?? []).some(holdsIt);
 }
 
 function writeDenial(path: string): string | undefined {

@@ -1,8 +1,8 @@
 // An emulated Debian machine with real systemd and cgroup v2, and no network. Its disk is thrown away when it stops.
 import { execFile, spawn } from "node:child_process";
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, statSync, truncateSync } from "node:fs";
-import { homedir } from "node:os";
+import { existsSync, mkdirSync, readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import { getPriority, homedir, setPriority } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
@@ -10,9 +10,11 @@ import { promisify } from "node:util";
 const here = dirname(fileURLToPath(import.meta.url));
 const run = promisify(execFile);
 
+const GUEST_NICENESS = -10;
+// Without random addresses the emulator reuses the code that it translated for an earlier process.
 const KERNEL_OPTIONS =
   "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests " +
-  "tsc=reliable no_timer_check systemd.unified_cgroup_hierarchy=1";
+  "norandmaps init_on_alloc=0 apparmor=0 audit=0 tsc=reliable no_timer_check systemd.unified_cgroup_hierarchy=1";
 
 /** The folder of the guest's image. It is built once for each version of the scripts that make it. */
 export async function guestImage() {
@@ -45,7 +47,9 @@ export async function bootMachine(image: string, job: string, scratch: string) {
   const qemu = spawn("setpriv", ["--pdeathsig", "KILL", "qemu-system-x86_64", ...options.flat()], {
     env: { ...process.env, TMPDIR: scratch },
     stdio: ["pipe", "pipe", "inherit"],
+    detached: true,
   });
+  claimCore(qemu.pid!);
   const exited = new Promise((resolve) => qemu.on("close", resolve));
   qemu.stdin.on("error", () => undefined);
 
@@ -84,6 +88,19 @@ export async function bootMachine(image: string, job: string, scratch: string) {
 
   if ((await nextReply()).status !== 0) throw new Error("the guest could not unpack its job");
   return { attempt, sh, stop };
+}
+
+/** Keeps the other tests' many processes from crowding out the guest's one CPU. `pid` must lead its own session. */
+function claimCore(pid: number) {
+  // Whoever runs the tests under `nice` means it.
+  const niceness = getPriority() > 0 ? getPriority() : GUEST_NICENESS;
+  try {
+    setPriority(pid, niceness);
+    // Where the kernel shares CPU between sessions first, it is the session's niceness that counts.
+    writeFileSync(`/proc/${pid}/autogroup`, String(niceness));
+  } catch {
+    // Only root may, and the tests pass without it.
+  }
 }
 
 /** Quotes text as one word of a shell script. */
