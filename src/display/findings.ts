@@ -100,7 +100,7 @@ export function describeConditions(statuses: readonly PipelineStatus[]): string 
 
 /** How the saved Document stands to the one that runs. */
 export function describeVersions({ state, documentEtag, appliedDocumentEtag }: PipelineStatus): string {
-  if (appliedDocumentEtag === documentEtag) return "The saved Document is the one that runs.";
+  if (appliedDocumentEtag === documentEtag) return "The saved Document runs.";
   if (appliedDocumentEtag === undefined) return state === "starting" ? "It is starting." : "Nothing runs.";
   return state === "updating"
     ? "An earlier version runs while the saved one is applied."
