@@ -4,7 +4,7 @@
 // - No line leaves before its file's id is saved, and none of a newer file before the older ones are at their end.
 // - Reading is synchronous: a read from the page cache costs less than a trip to the thread pool.
 import { accessSync } from "node:fs";
-import { resolve } from "node:path";
+import { isAbsolute, resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import {
   Condition,
@@ -36,6 +36,7 @@ export class FileSource implements Source<number> {
   readonly failurePolicy: FailurePolicy;
   private readonly path: string;
   private readonly follows: boolean;
+  private readonly waitingMessage: string;
   private readonly series: FileSeries;
   private readonly checkpointFile: CheckpointFile;
   private readonly openLines = new OpenLines();
@@ -65,6 +66,10 @@ export class FileSource implements Source<number> {
     this.failurePolicy = { onError, maxDeadLetterBytes: context.config.maxDeadLetterBytes };
     this.path = resolve(context.workingDirectory, path);
     this.follows = follow;
+    const hint = isAbsolute(path)
+      ? ""
+      : `; a relative path starts at the Runner's working directory, ${context.workingDirectory}`;
+    this.waitingMessage = `waiting for the file at source.path to exist${hint}`;
     const pieceBytes = Math.max(context.maxRecordBytes + 1, SMALLEST_PIECE_BYTES);
     this.series = new FileSeries({ path: this.path, pieceBytes }, (cause) => this.warnOfGap(cause));
     this.checkpointFile = new CheckpointFile(context.dataDirectory, this.path);
@@ -170,10 +175,7 @@ export class FileSource implements Source<number> {
     try {
       series.refresh();
       series.retire(this.acknowledged);
-      this.setProblem(
-        "look",
-        this.follows && series.isMissing ? "waiting for the file at source.path to exist" : undefined,
-      );
+      this.setProblem("look", this.follows && series.isMissing ? this.waitingMessage : undefined);
     } catch (error) {
       this.setProblem("look", readFailure(error).message);
     }

@@ -83,7 +83,7 @@ async function runFor(...expected: string[]) {
 describe("starting", () => {
   test("waits for a file that does not exist yet, and says so", async () => {
     const source = await start({ startAt: "end" });
-    expect(source.problem).toMatch(/waiting for the file/);
+    expect(source.problem).toMatch(new RegExp(`waiting for the file.*working directory, ${directory}$`));
     append("a\n");
     await source.expectLines("a");
     expect(source.problem).toBeUndefined();
