@@ -53,5 +53,11 @@ export default typescript.config(
       "@typescript-eslint/switch-exhaustiveness-check": ["error", { considerDefaultExhaustiveForUnions: true }],
     },
   },
+  {
+    // AssemblyScript: its compiler checks the types, and its integers have 64 bits.
+    files: ["src/lua/wasm/native/**"],
+    extends: [typescript.configs.disableTypeChecked],
+    rules: { "no-loss-of-precision": "off" },
+  },
   importRules,
 );

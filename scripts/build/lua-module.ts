@@ -1,8 +1,10 @@
-// Makes the wasm engine's module from wasmoon's build of Lua: cuts it off from the system, adds the .wat files of
-// src/lua/wasm/, and has every loop and copy count towards the CPU limit.
+// Makes the wasm engine's module from wasmoon's build of Lua, by editing its WebAssembly text: cuts it off from the
+// system, has every loop and copy count towards the CPU limit, and links src/lua/wasm/native/ into it.
 import { createHash } from "node:crypto";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setFlagsFromString } from "node:v8";
+import { NATIVE_FUNCTIONS, ORIGINAL_TABLE_SIZE } from "../../src/lua/wasm/layout.js";
 import { filesBelow, isOutdated } from "./outputs.js";
 
 const ORIGINAL = "node_modules/wasmoon/dist/glue.wasm";
@@ -13,14 +15,21 @@ const OUTPUT = "dist/lua/wasm";
 
 /** Functions that Lua does not export, by their number in the module. */
 const INTERNAL_FUNCTIONS = {
+  freeobj: 292,
+  singlestep: 295,
   luaC_step: 301,
   luaC_fullgc: 303,
   luaM_malloc_: 384,
+  luaS_resize: 455,
+  luaS_newlstr: 456,
   luaH_resize: 497,
   luaH_newkey: 498,
   luaH_get: 499,
-  luaH_new: 501,
+  luaH_getshortstr: 504,
+  luaV_execute: 548,
 };
+/** native/ has functions of these names. Lua's own get the suffix `_original`. */
+const REPLACED_FUNCTIONS = ["luaM_malloc_", "luaS_newlstr"];
 
 /** Every other import, for files, processes and dates, becomes a trap. */
 const KEPT_IMPORTS = [
@@ -33,52 +42,68 @@ const KEPT_IMPORTS = [
 
 const ADDED_IMPORTS = `
   (import "tenon" "memory" (memory $0 18 32767))
-  (import "tenon" "callHost" (func $call_host (param i32 i32) (result i32)))
-  (import "tenon" "checkCpu" (func $check_cpu))
-  (import "tenon" "outOfMemory" (func $out_of_memory))`;
+  (import "tenon" "callHost" (func $callHost (param i32 i32) (result i32)))
+  (import "tenon" "checkCpu" (func $checkCpu))
+  (import "tenon" "outOfMemory" (func $outOfMemory))`;
 
 const TAKE_STEP = `
-  (global.set $steps_left (i32.sub (global.get $steps_left) (i32.const 1)))
-  (if (i32.lt_s (global.get $steps_left) (i32.const 0)) (then (call $steps_used_up)))`;
+  (global.set $stepsLeft (i32.sub (global.get $stepsLeft) (i32.const 1)))
+  (if (i32.lt_s (global.get $stepsLeft) (i32.const 0)) (then (call $stepsUsedUp)))`;
 
 export async function buildLuaModule(): Promise<void> {
-  const additions = filesBelow(SOURCES).filter((path) => path.endsWith(".wat"));
-  const declarations = join(SOURCES, "instance.ts");
-  const output = join(OUTPUT, "lua.wasm");
-  if (!isOutdated(output, [ORIGINAL, "scripts/build/lua-module.ts", declarations, ...additions])) return;
+  const [declarations, output] = [join(SOURCES, "instance.ts"), join(OUTPUT, "lua.wasm")];
+  const inputs = [ORIGINAL, "scripts/build/lua-module.ts", declarations, join(SOURCES, "layout.ts")];
+  if (!isOutdated(output, [...inputs, ...filesBelow(join(SOURCES, "native"))])) return;
 
   const original = readFileSync(ORIGINAL);
   if (createHash("sha256").update(original).digest("hex") !== ORIGINAL_SHA256) {
     throw new Error(`${ORIGINAL} is not the module that ${SOURCES}/layout.ts describes`);
   }
+  // Binaryen is itself WebAssembly, and optimising it would take longer than its work here.
+  setFlagsFromString("--liftoff-only");
   const { default: binaryen } = await import("binaryen");
-  const { MVP, MutableGlobals, SignExt, BulkMemory, BulkMemoryOpt, NontrappingFPToInt } = binaryen.Features;
+  const native = await compileNative();
 
-  let text = binaryen
-    .readBinary(original)
-    .emitText()
-    .replace(/^ {2,}/gm, "  ");
-  text = nameFunctions(text);
+  let text = nameFunctions(
+    binaryen
+      .readBinary(original)
+      .emitText()
+      .replace(/^ {2,}/gm, "  "),
+  );
+  text = countSteps(replaceImports(text));
+  text = link(text, native);
   text = dropUnusedExports(text, readFileSync(declarations, "utf8"));
-  text = replaceImports(text);
-  text = countSteps(text);
-  text = addFields(text, additions.map((path) => readFileSync(path, "utf8")).join("\n"));
 
   const module = binaryen.parseText(text);
-  module.setFeatures(MVP | MutableGlobals | SignExt | BulkMemory | BulkMemoryOpt | NontrappingFPToInt);
-  if (!module.validate()) throw new Error("the Lua module is not valid");
+  const { MutableGlobals, SignExt, BulkMemory, BulkMemoryOpt, NontrappingFPToInt } = binaryen.Features;
+  module.setFeatures(MutableGlobals | SignExt | BulkMemory | BulkMemoryOpt | NontrappingFPToInt);
+  module.runPasses(["remove-unused-module-elements"]);
   // Function names make profiles readable.
   binaryen.setDebugInfo(true);
-  binaryen.setAlwaysInlineMaxSize(30);
-  module.runPasses(["remove-unused-module-elements", "simplify-globals", "inlining-optimizing"]);
+  const binary = module.emitBinary();
+  // Throws if the module is not valid, much sooner than Binaryen's own check.
+  new WebAssembly.Module(binary);
 
   mkdirSync(OUTPUT, { recursive: true });
   const licences = [join(SOURCES, "LUA-LICENSE"), "node_modules/wasmoon/LICENSE"];
   writeFileSync(join(OUTPUT, "LICENSES"), licences.map((path) => readFileSync(path, "utf8")).join("\n\nwasmoon\n\n"));
-  writeFileSync(output, module.emitBinary());
+  writeFileSync(output, binary);
 }
 
-/** Lets the .wat files call functions by their names in Lua's source. */
+async function compileNative(): Promise<string> {
+  const { main } = await import("assemblyscript/asc");
+  const options = ["-O3", "--debug", "--noAssert", "--runtime", "stub", "--use", "abort=", "--textFile", "native.wat"];
+  let text = "";
+  const { error } = await main([join(SOURCES, "native", "index.ts"), ...options], {
+    stderr: process.stderr,
+    writeFile: (_, contents) => void (text = String(contents)),
+  });
+  if (error) throw error;
+  if (/^ \(data /m.test(text)) throw new Error(`${SOURCES}/native has static data, which would overwrite Lua's`);
+  return text;
+}
+
+/** Gives functions their names in Lua's source, in place of numbers. */
 function nameFunctions(text: string): string {
   const names = new Map(Object.entries(INTERNAL_FUNCTIONS).map(([name, number]) => [String(number), name]));
   for (const [, name, number] of text.matchAll(/\(export "(\w+)" \(func \$(\d+)\)\)/g)) names.set(number!, name!);
@@ -86,11 +111,6 @@ function nameFunctions(text: string): string {
   return text
     .replace(/(?<=\((?:func|call) )\$\d+\b/g, rename)
     .replace(/(?<=^ \(elem \$0 ).*/m, (functions) => functions.replace(/\$\d+/g, rename));
-}
-
-function dropUnusedExports(text: string, declarations: string): string {
-  const isUsed = (name: string): boolean => declarations.includes(`  ${name}(`);
-  return text.replace(/^ \(export "(\w+)".*\n/gm, (line, name: string) => (isUsed(name) ? line : ""));
 }
 
 function replaceImports(text: string): string {
@@ -101,13 +121,37 @@ function replaceImports(text: string): string {
     return "";
   });
   const withMemory = kept.replace(/^ \(memory .*\n/m, "").replace(/^(?= \(import )/m, () => `${ADDED_IMPORTS}\n`);
-  return addFields(withMemory.replace("(table $0 198 funcref)", "(table $$0 200 200 funcref)"), traps.join("\n"));
+  return addFields(withMemory, traps.join("\n"));
 }
 
 function countSteps(text: string): string {
   return text
     .replace(/^ *\(loop\b.*$/gm, (header) => header + TAKE_STEP)
     .replace(/^ *\(memory\.(copy|fill)$/gm, (_, operation: string) => `(call $${operation}`);
+}
+
+/** Joins the two modules: whatever native/ imports or exports goes by that plain name, on Lua's memory and table. */
+function link(lua: string, native: string): string {
+  const declarations = native.matchAll(/^ \((?:import "[^"]+"|export) "(\w+)" \((?:func|global) (\$[^\s)]+)/gm);
+  const names = new Map([...declarations].map(([, name, reference]) => [reference!, `$${name}`]));
+  const fields = native
+    .slice(native.indexOf("\n"), native.lastIndexOf(")"))
+    .replace(/^ \((?:import|type|memory|table|elem) .*\n|^ *;;.*\n/gm, "")
+    .replace(/\$[^\s)]+/g, (reference) => names.get(reference) ?? reference)
+    .replace(/call_indirect .*/, "call_indirect (param i32 i32)");
+
+  const tableSize = ORIGINAL_TABLE_SIZE + NATIVE_FUNCTIONS.length;
+  const pointers = `(elem (i32.const ${ORIGINAL_TABLE_SIZE}) ${NATIVE_FUNCTIONS.map((name) => `$${name}`).join(" ")})`;
+  const host = lua
+    .replace(new RegExp(`(?<=^ \\(func \\$(?:${REPLACED_FUNCTIONS.join("|")})) `, "gm"), "_original ")
+    .replace(/^ \(func \$freeobj .*?^ \)/ms, (body) => body.replace(/\(call_indirect .*/g, "(call $$freeForCollector"))
+    .replace(/^ \(table .*/m, `(table $$0 ${tableSize} ${tableSize} funcref)`);
+  return addFields(host, `${fields}\n${pointers}`);
+}
+
+function dropUnusedExports(text: string, declarations: string): string {
+  const isUsed = (name: string): boolean => declarations.includes(`  ${name}(`);
+  return text.replace(/^ \(export "(\w+)".*\n/gm, (line, name: string) => (isUsed(name) ? line : ""));
 }
 
 function addFields(text: string, fields: string): string {

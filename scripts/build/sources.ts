@@ -3,7 +3,7 @@ import { rmSync } from "node:fs";
 import { filesBelow } from "./outputs.js";
 
 /** What only a bundle needs. */
-const BUNDLED_ONLY = /^src\/(api\/|cli\/|dashboard\/|plugins\/|runner\/|pipeline\/(threads\/thread-)?main\.ts$)/;
+const BUNDLED_ONLY = /^src\/(api\/|cli\/|dashboard\/|lua\/wasm\/native\/|plugins\/|runner\/|pipeline\/(threads\/thread-)?main\.ts$)/;
 const BUNDLED_AS_JS = /^dist\/(dashboard\/|cli\/main\.js$)/;
 
 /** Compiles src/ file by file, so that dist/ mirrors it. */

@@ -6,6 +6,7 @@
 // - Anything that allocates may throw a `FatalError`. The state is then unusable until `restart`.
 import type { CpuMeter } from "./cpu-meter.js";
 import type { ScriptError } from "./errors.js";
+import type { Shortcuts } from "./shortcuts.js";
 
 /** An index above the top is `"nil"`. */
 export type LuaType = "nil" | "boolean" | "integer" | "float" | "string" | "table" | "function" | "userdata";
@@ -37,6 +38,7 @@ export interface LuaState extends LuaStack, LuaTables, LuaUserdata {
   compile(source: Uint8Array, name: string): void;
   /** Calls the function below the arguments. An error that the script does not catch is thrown as `UncaughtError`. */
   call(argumentCount: number, resultCount: number): void;
+  readonly shortcuts?: Shortcuts;
   /** The last error that a host function raised. */
   readonly raised: ScriptError | undefined;
   /** After `call` has thrown, the script's line at which it did. */

@@ -20,14 +20,18 @@ export function anchorText(lua: LuaState, text: string): Anchor {
   return lua.anchor();
 }
 
+export function pushMember(lua: LuaState, member: HostFunction | Anchor): void {
+  if (typeof member === "function") lua.pushFunction(member);
+  else lua.pushAnchor(member);
+}
+
 /** Pushes a table of named functions and anchored values. */
 export function pushMembers(lua: LuaState, members: Readonly<Record<string, HostFunction | Anchor>>): void {
   const entries = Object.entries(members);
   lua.reserve(2 * entries.length);
   for (const [name, member] of entries) {
     pushText(lua, name);
-    if (typeof member === "function") lua.pushFunction(member);
-    else lua.pushAnchor(member);
+    pushMember(lua, member);
   }
   lua.collectEntries(entries.length);
 }

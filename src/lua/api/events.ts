@@ -1,5 +1,6 @@
 import type { Anchor, LuaState } from "../lua-state.js";
 import type { Views } from "../payload/views.js";
+import type { RecordEventShortcut } from "../shortcuts.js";
 import { anchorText, pushText } from "../text.js";
 import { TIMER_ID_ENCODING } from "./timers.js";
 
@@ -9,26 +10,35 @@ export class Events {
   private readonly recordShape: Anchor;
   private readonly timerType: Anchor;
   private readonly timerShape: Anchor;
+  private readonly shortcut: RecordEventShortcut | undefined;
 
   constructor(
     private readonly lua: LuaState,
     private readonly views: Views,
-    private readonly viewMetatable: Anchor,
   ) {
     const shape = (...keys: string[]): Anchor => lua.anchorShape(keys.map((key) => anchorText(lua, key)));
     this.recordType = anchorText(lua, "source");
     this.recordShape = shape("type", "timestamp", "payload");
     this.timerType = anchorText(lua, "timer");
     this.timerShape = shape("type", "timestamp", "id", "eligibleAt");
+    const { root: payload, layouts, viewMetatable } = views;
+    this.shortcut = lua.shortcuts?.recordEvent({
+      payload,
+      layouts,
+      viewMetatable,
+      type: this.recordType,
+      shape: this.recordShape,
+    });
   }
 
   pushRecordEvent(bytes: Uint8Array, start: number, end: number, timestamp: number): void {
+    if (this.shortcut?.(bytes, start, end, timestamp)) return;
     const { lua } = this;
     lua.pushAnchor(this.recordType);
     lua.pushInteger(Math.floor(timestamp));
     this.views.pushPayload(bytes, start, end);
     lua.collectShape(this.recordShape, 3);
-    lua.wrapInProxy(this.viewMetatable);
+    lua.wrapInProxy(this.views.viewMetatable);
   }
 
   pushTimerEvent(id: string, eligibleAt: number, timestamp: number): void {
@@ -39,6 +49,6 @@ export class Events {
     else pushText(lua, id, TIMER_ID_ENCODING);
     lua.pushInteger(Math.floor(eligibleAt));
     lua.collectShape(this.timerShape, 4);
-    lua.wrapInProxy(this.viewMetatable);
+    lua.wrapInProxy(this.views.viewMetatable);
   }
 }

@@ -66,7 +66,7 @@ export function buildSandbox({ lua, meter, host, definition, effects, limitBytes
 
   const source = payloadType(definition.sourceDescriptor, "SourceRecordPayload");
   return {
-    events: new Events(lua, new Views(lua, source, viewMetatable, marks.array), viewMetatable),
+    events: new Events(lua, new Views(lua, source, viewMetatable, marks.array)),
     pushTopLevel() {
       lua.pushAnchor(runTopLevel);
       lua.pushInteger(Math.floor(Math.random() * 2 ** 31));

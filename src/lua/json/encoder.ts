@@ -5,7 +5,6 @@ import { ScriptError } from "../errors.js";
 import type { LuaState } from "../lua-state.js";
 import { isUtf8Range } from "../text.js";
 import type { JsonMarks } from "./json-library.js";
-import { writeFloat, writeInteger } from "./numbers.js";
 import * as syntax from "./syntax.js";
 
 const { SPACE, QUOTE, COMMA, COLON, BACKSLASH, OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE, MAX_DEPTH } =
@@ -43,7 +42,7 @@ export class JsonEncoder {
     this.meter.spend(STEPS_PER_VALUE);
     const type = lua.typeOf(index);
     if (type === "string") this.string(index);
-    else if (type === "integer") this.integer(index);
+    else if (type === "integer") writer.ascii(String(lua.readBigInteger(index)));
     else if (type === "float") this.float(index);
     else if (type === "boolean") writer.ascii(lua.readBoolean(index) ? "true" : "false");
     else if (type === "table") this.table(index, depth);
@@ -51,16 +50,12 @@ export class JsonEncoder {
     else throw unrepresentable(type === "nil" ? "nil; use json.null" : `a ${type}`);
   }
 
-  private integer(index: number): void {
-    const value = this.lua.readNumber(index);
-    if (Math.abs(value) < 2 ** 53) writeInteger(this.writer, value);
-    else this.writer.ascii(String(this.lua.readBigInteger(index)));
-  }
-
   private float(index: number): void {
     const value = this.lua.readNumber(index);
     if (!Number.isFinite(value)) throw unrepresentable("NaN or infinity");
-    writeFloat(this.writer, value);
+    // JavaScript already chooses the shortest digits, and when to use an exponent.
+    const text = Object.is(value, -0) ? "-0" : String(value).replace("+", "");
+    this.writer.ascii(/[.e]/.test(text) ? text : `${text}.0`);
   }
 
   private string(index: number): void {

@@ -20,16 +20,18 @@ export function jsonLibrary(
 ): Record<string, HostFunction | Anchor> {
   const decoder = new JsonDecoder(lua, meter, marks);
   const encoder = new JsonEncoder(lua, meter, writer, marks);
+  const decode = (): number => {
+    decoder.decodeArgument();
+    return 1;
+  };
+  const encode = (): number => {
+    encoder.encodeArgument();
+    return 1;
+  };
   return {
     null: marks.null,
-    decode() {
-      decoder.decodeArgument();
-      return 1;
-    },
-    encode() {
-      encoder.encodeArgument();
-      return 1;
-    },
+    decode: lua.shortcuts?.jsonDecode(decode, marks) ?? decode,
+    encode: lua.shortcuts?.jsonEncode(encode, marks) ?? encode,
     array() {
       lua.collectSequence(0);
       lua.setMetatable(-1, marks.array);

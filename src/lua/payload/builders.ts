@@ -5,8 +5,9 @@ import { anchorOpaqueMetatable } from "../api/read-only.js";
 import type { CpuMeter } from "../cpu-meter.js";
 import { ScriptError } from "../errors.js";
 import type { Anchor, HostFunction, LuaState } from "../lua-state.js";
-import { anchorMembers, pushMembers, sizeOf } from "../text.js";
+import { anchorMembers, pushMember, pushText, sizeOf } from "../text.js";
 import { camelCase, reachableTypes, type Field, type MessageType } from "./descriptor.js";
+import type { PayloadEncoder } from "./payload-encoder.js";
 import type { Scalar } from "./scalars.js";
 
 /** The builder is argument 1 of `run`, and `parameters` describes the ones after it. */
@@ -15,6 +16,7 @@ interface Method {
   readonly parameters: readonly { readonly name: "key" | "value"; readonly scalar: Scalar }[];
   /** Returns its number of results. */
   readonly run: () => number;
+  readonly shortcut?: (general: HostFunction, builderMetatable: Anchor) => Anchor | undefined;
 }
 
 const SELF = 1;
@@ -24,7 +26,8 @@ export function defineBuilders(
   lua: LuaState,
   meter: CpuMeter,
   root: MessageType,
-  pushSnapshot: () => void,
+  encoder: PayloadEncoder,
+  snapshotMetatable: Anchor,
 ): () => void {
   const builders = new Builders(lua, meter);
   const types = [...reachableTypes(root)];
@@ -32,12 +35,17 @@ export function defineBuilders(
   for (const type of nestedTypes) builders.defineNested(type);
 
   const build = (): number => {
-    pushSnapshot();
+    encoder.pushSnapshot(root, snapshotMetatable);
     return 1;
   };
   const clear = (): number => builders.clearSlots(root.fields.keys());
   const metatable = builders.define(root, [
-    { name: "build", parameters: [], run: build },
+    {
+      name: "build",
+      parameters: [],
+      run: build,
+      shortcut: (general, own) => lua.shortcuts?.build(general, own, root, snapshotMetatable),
+    },
     { name: "clear", parameters: [], run: clear },
   ]);
   return () => lua.pushObject(metatable, root.fields.length);
@@ -69,9 +77,17 @@ class Builders {
       const known = methods.map(({ name }) => name).join(", ");
       throw new ScriptError(`the builder of ${type.name} has no method ${describeValue(lua, 2)}; it has ${known}`);
     };
-    pushMembers(lua, Object.fromEntries(methods.map((method) => [method.name, this.checked(method, isSelf)])));
+    const methodTable = anchorMembers(lua, {});
+    const metatable = anchorOpaqueMetatable(lua, `${type.name} builder`, methodTable);
+    lua.pushAnchor(methodTable);
     lua.setMetatable(-1, anchorMembers(lua, { __index: unknownMethod }));
-    const metatable = anchorOpaqueMetatable(lua, `${type.name} builder`, lua.anchor());
+    for (const method of methods) {
+      const general = this.checked(method, isSelf);
+      pushText(lua, method.name);
+      pushMember(lua, method.shortcut?.(general, metatable) ?? general);
+      lua.setEntry(-3);
+    }
+    lua.pop(1);
     return metatable;
   }
 
@@ -119,7 +135,12 @@ class Builders {
       return { name: `add${title}`, parameters: value, run: () => this.add(field) };
     }
     if (message) return { name: `get${title}Builder`, parameters: [], run: () => this.getBuilder(field, message) };
-    return { name: `set${title}`, parameters: value, run: () => this.set(field) };
+    return {
+      name: `set${title}`,
+      parameters: value,
+      run: () => this.set(field),
+      shortcut: (general, own) => this.lua.shortcuts?.setField(general, own, field),
+    };
   }
 
   /** Pops the value on top into the field. */

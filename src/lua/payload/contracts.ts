@@ -34,7 +34,7 @@ export class Contracts {
       if (this.contracts.some((contract) => contract.id === id)) continue;
       const type = payloadType(descriptor, "SinkRecordPayload");
       const snapshotMetatable = anchorOpaqueMetatable(lua, "Payload");
-      const pushBuilder = defineBuilders(lua, meter, type, () => encoder.pushSnapshot(type, snapshotMetatable));
+      const pushBuilder = defineBuilders(lua, meter, type, encoder, snapshotMetatable);
       const targets = [...sinks.keys()].filter((sink) => sinks[sink]!.contractId === id);
       this.contracts.push({ id, targets, snapshotMetatable, pushBuilder });
     }

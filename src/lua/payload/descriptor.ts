@@ -14,6 +14,8 @@ export interface Field {
   readonly name: string;
   readonly jsonName: string;
   readonly number: number;
+  /** The number of its type in descriptor.proto. */
+  readonly type: number;
   /** Its position in `fields`. */
   readonly index: number;
   /** A map's `message` is its entry type, with the fields key and value. */
@@ -120,6 +122,7 @@ class Declarations {
       name,
       jsonName: field.text(FIELD.jsonName) || camelCase(name),
       number: field.number(FIELD.number)!,
+      type: field.number(FIELD.type)!,
       index,
       kind: isMap ? "map" : field.number(FIELD.label) === LABEL_REPEATED ? "repeated" : "single",
       scalar,

@@ -4,6 +4,7 @@
 // replaces the slot or adds to the table in it. The slots then become the view's table in one step.
 import { ScriptError } from "../errors.js";
 import type { Anchor, LuaState } from "../lua-state.js";
+import type { ViewLayout } from "../shortcuts.js";
 import { anchorText } from "../text.js";
 import { reachableTypes, type Field, type MessageType } from "./descriptor.js";
 import type { Scalar } from "./scalars.js";
@@ -15,18 +16,21 @@ type Parts = number[];
 const ZEROS = new Uint8Array(8);
 
 export class Views {
+  readonly layouts = new Map<MessageType, ViewLayout>();
   private readonly reader = new WireReader(ZEROS);
   private readonly zeros = new WireReader(ZEROS);
-  private readonly shapes = new Map<MessageType, Anchor>();
 
   constructor(
     private readonly lua: LuaState,
-    private readonly root: MessageType,
-    private readonly viewMetatable: Anchor,
+    readonly root: MessageType,
+    readonly viewMetatable: Anchor,
     private readonly arrayMetatable: Anchor,
   ) {
     for (const type of reachableTypes(root)) {
-      this.shapes.set(type, lua.anchorShape(type.fields.map(({ jsonName }) => anchorText(lua, jsonName))));
+      const shape = lua.anchorShape(type.fields.map(({ jsonName }) => anchorText(lua, jsonName)));
+      this.pushFields(type, [], 0);
+      lua.collectSequence(type.fields.length);
+      this.layouts.set(type, { shape, defaults: lua.anchor() });
     }
   }
 
@@ -45,7 +49,7 @@ export class Views {
 
   private pushView(type: MessageType, parts: Parts, depth: number): void {
     this.pushFields(type, parts, depth);
-    this.lua.collectShape(this.shapes.get(type)!, type.fields.length);
+    this.lua.collectShape(this.layouts.get(type)!.shape, type.fields.length);
     this.lua.wrapInProxy(this.viewMetatable);
   }
 

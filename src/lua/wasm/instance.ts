@@ -7,7 +7,7 @@ import { installedPath } from "../../platform/installation.js";
 import { FatalError } from "../errors.js";
 import { HEAP_BREAK, HEAP_START, SCRATCH_START, STACK_END, STATIC_END } from "./layout.js";
 
-/** The additions in the .wat files, and the part of Lua's C API that the build keeps. Pointers are addresses. */
+/** The functions of native/, and the part of Lua's C API that the build keeps. Pointers are addresses. */
 export interface LuaExports {
   __wasm_call_ctors(): void;
   stackSave(): number;
@@ -17,17 +17,26 @@ export interface LuaExports {
   free(block: number): void;
   copy(to: number, from: number, size: number): void;
   makeRoom(size: number): void;
-  newState(): number;
-  makeHostFunction(L: number): void;
   call(L: number, argumentCount: number, resultCount: number): void;
   callPointer(pointer: number, first: number, second: number): void;
   collectSequence(L: number, count: number): void;
   collectEntries(L: number, count: number): number;
   collectShape(L: number, shape: number, count: number): void;
-  wrapInProxy(L: number, template: number, index: number): void;
+  wrapInProxy(L: number, template: number): void;
+  pushRecordEvent(
+    L: number,
+    size: number,
+    timestamp: number,
+    plan: number,
+    type: number,
+    shape: number,
+    viewMetatable: number,
+  ): number;
   setElement(L: number, table: number, position: number): void;
   pushElement(L: number, table: number, position: number): void;
   lengthOf(L: number, table: number): number;
+  lua_newstate(allocator: number, data: number): number;
+  lua_pushcclosure(L: number, pointer: number, upvalueCount: number): void;
   lua_checkstack(L: number, count: number): number;
   lua_pushlstring(L: number, bytes: number, length: number): number;
   lua_rawget(L: number, table: number): number;
@@ -77,7 +86,7 @@ let module: WebAssembly.Module | undefined;
 export function instantiate(memoryLimitBytes: number, host: InstanceHost): Instance {
   module ??= new WebAssembly.Module(readFileSync(installedPath("dist", "lua", "wasm", "lua.wasm")));
   const memory = allocateMemory(memoryLimitBytes);
-  const exports = new WebAssembly.Instance(module, {
+  const { exports: linked } = new WebAssembly.Instance(module, {
     tenon: { ...host, memory },
     wasi_snapshot_preview1: { environ_sizes_get: () => NOT_SUPPORTED },
     env: {
@@ -98,7 +107,9 @@ export function instantiate(memoryLimitBytes: number, host: InstanceHost): Insta
       // Lua reads this clock only to seed its string hashes and math.random.
       emscripten_date_now: () => Math.random() * 2 ** 41,
     },
-  }).exports as unknown as LuaExports;
+  });
+  // V8 keeps the exports in a dictionary, which is slow to call through; a copy is an ordinary object.
+  const exports = { ...linked } as unknown as LuaExports;
 
   const { buffer } = memory;
   const [bytes, words] = [new Uint8Array(buffer), new Int32Array(buffer)];

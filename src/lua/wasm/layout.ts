@@ -1,12 +1,29 @@
 // Where things are in the memory of wasmoon 1.16's build of Lua 5.4. The build refuses any other module.
 //
-//   16         the limits' own words (limits.wat)
+//   16         the limits' own words (native/memory.ts)
 //   1,024      static data
 //   35,136     the C stack, which grows down from its end
 //   1,083,712  scratch room, then the heap
 //
 // Offsets count bytes and carry the names of the fields in Lua's lstate.h and lobject.h.
 
+/** The functions of native/ that Lua calls by pointer. The build appends them to the module's table. */
+export const NATIVE_FUNCTIONS = [
+  "allocate",
+  "hostFunction",
+  "decodeJson",
+  "encodeJson",
+  "setField",
+  "buildPayload",
+] as const;
+export type NativeFunction = (typeof NATIVE_FUNCTIONS)[number];
+export const ORIGINAL_TABLE_SIZE = 198;
+
+export function functionPointer(name: NativeFunction): number {
+  return ORIGINAL_TABLE_SIZE + NATIVE_FUNCTIONS.indexOf(name);
+}
+
+export const STATE = 16;
 export const USED_BYTES = 20;
 export const LIMIT_BYTES = 24;
 /** The word in which `sbrk` keeps the end of the heap. */

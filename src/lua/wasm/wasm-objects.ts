@@ -22,7 +22,7 @@ export class WasmObjects extends WasmStack implements LuaTables, LuaUserdata {
     this.reserve(2 * keys.length);
     for (const [place, key] of keys.entries()) {
       this.pushAnchor(key);
-      this.pushInteger(place * VALUE_BYTES);
+      this.pushInteger(place);
     }
     this.collectEntries(keys.length);
     return this.anchor();
@@ -97,7 +97,7 @@ export class WasmObjects extends WasmStack implements LuaTables, LuaUserdata {
   }
 
   wrapInProxy(template: Anchor): void {
-    this.exports.wrapInProxy(this.L, template, this.indexNode(template) - this.word(template + TABLE_NODE));
+    this.exports.wrapInProxy(this.L, template);
   }
 
   unwrapProxy(index: number): void {

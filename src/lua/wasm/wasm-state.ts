@@ -5,11 +5,12 @@
 // memory is then in no state to go on, and `restart` overwrites it with a snapshot.
 import type { CpuMeter } from "../cpu-meter.js";
 import { memoryExceeded, ScriptError, UncaughtError } from "../errors.js";
-import { SCRIPT_NAME, type HostFunction, type LuaState } from "../lua-state.js";
+import { SCRIPT_NAME, type LuaState } from "../lua-state.js";
+import type { Shortcuts } from "../shortcuts.js";
 import { pushText, readText } from "../text.js";
 import { heapBytes, instantiate, restoreSnapshot, takeSnapshot, type Instance, type Snapshot } from "./instance.js";
 import * as layout from "./layout.js";
-import { WasmObjects } from "./wasm-objects.js";
+import { WasmShortcuts } from "./wasm-shortcuts.js";
 
 const { USED_BYTES, LIMIT_BYTES, STATE_ERRFUNC, STATE_GLOBAL, GLOBAL_TOTALBYTES, VALUE_BYTES } = layout;
 const { SCRATCH_START, DEBUG_SOURCE, DEBUG_CURRENTLINE, DEBUG_BYTES } = layout;
@@ -25,12 +26,12 @@ const GROWN_BYTES = 2 * 1024 * 1024;
 /** ...but seldom, because the old one lingers until JavaScript collects it. */
 const REPLACEMENT_INTERVAL_SECONDS = 10;
 
-export class WasmState extends WasmObjects implements LuaState {
+export class WasmState extends WasmShortcuts implements LuaState {
+  readonly shortcuts: Shortcuts = this;
   raised: ScriptError | undefined;
   private instance: Instance | undefined;
   private replacedAtSeconds = -Infinity;
   private saved: { readonly snapshot: Snapshot; readonly prepared: unknown } | undefined;
-  private functions: HostFunction[] = [];
 
   constructor(
     private readonly limitBytes: number,
@@ -64,11 +65,6 @@ export class WasmState extends WasmObjects implements LuaState {
 
   call(argumentCount: number, resultCount: number): void {
     this.exports.call(this.L, argumentCount, resultCount);
-  }
-
-  pushFunction(body: HostFunction): void {
-    this.pushInteger(this.functions.push(body) - 1);
-    this.exports.makeHostFunction(this.L);
   }
 
   failedLine(): number | undefined {
@@ -125,7 +121,8 @@ export class WasmState extends WasmObjects implements LuaState {
     const { exports } = this;
     this.functions = [];
     this.setWord(LIMIT_BYTES, NO_LIMIT);
-    const L = (this.L = exports.newState());
+    const L = (this.L = exports.lua_newstate(layout.functionPointer("allocate"), 0));
+    this.setWord(layout.STATE, L);
     for (const name of ["base", "string", "table", "math", "utf8"] as const) {
       exports[`luaopen_${name}`](L);
       exports.lua_setglobal(L, this.placeText(name, SCRATCH_START));

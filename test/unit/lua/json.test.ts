@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { CONTRACT, ENGINES, evaluate, startVm } from "../../support/lua.js";
@@ -103,10 +104,52 @@ describe.each(ENGINES)("json on %s", async (engine) => {
     fc.assert(agrees, runs);
   });
 
+  test("a string is taken exactly if it is UTF-8", () => {
+    const edges = fc.constantFrom(
+      0x41,
+      0x80,
+      0x8f,
+      0x90,
+      0x9f,
+      0xa0,
+      0xbf,
+      0xc1,
+      0xc2,
+      0xe0,
+      0xed,
+      0xef,
+      0xf0,
+      0xf4,
+      0xf5,
+      0xff,
+    );
+    const agrees = fc.property(fc.nat(9), fc.array(edges, { maxLength: 4 }), (padding, bytes) => {
+      const text = Buffer.from([0x22, ...Buffer.alloc(padding, "x"), ...bytes, 0x22]);
+      expect(roundTrip(text)).toBe(isUtf8(text) ? text.toString() : "raises: json.decode input must be valid UTF-8");
+    });
+    fc.assert(agrees, { ...runs, numRuns: 3 * runs.numRuns });
+  });
+
+  test("an object of any size can be looked into and changed", async () => {
+    const { send } = await startVm(
+      engine,
+      `function main(event)
+        local object = json.decode(event.payload.line)
+        for n = 1, event.timestamp do assert(object["key" .. n] == n) object["new" .. n] = n end
+        for n = 1, event.timestamp do assert(object["key" .. n] == object["new" .. n]) end
+      end`,
+    );
+    for (let size = 0; size < 140; size++) {
+      const object = Object.fromEntries(Array.from({ length: size }, (_, n) => [`key${n + 1}`, n + 1]));
+      expect(send({ line: Buffer.from(JSON.stringify(object)) }, size)).toBeUndefined();
+    }
+  });
+
   test("a float is written with the digits that JavaScript chooses", () => {
     const decimals = fc.tuple(fc.maxSafeInteger(), fc.integer({ min: -20, max: 0 }), fc.integer({ min: 1, max: 16 }));
     const floats = fc.oneof(
       fc.double({ noNaN: true, noDefaultInfinity: true }),
+      fc.double({ noNaN: true, min: 2 ** -8, max: 2 ** 53 }),
       decimals.map(([digits, exponent, count]) => Number(`${digits % 10 ** count}e${exponent}`)),
       decimals.map(([digits]) => ((digits % 100_000) / 10) * 1.8 + 32),
     );

@@ -107,7 +107,7 @@ describe("the limits that only wasm holds promptly", () => {
   ])("%s runs out of memory", (body) => expectEnd("wasm", body, "memory_exceeded", { memoryLimitBytes: 2 * MIB }));
 
   test("a script that holds 90% of its memory can still make garbage", async () => {
-    const script = `local kept = {} for n = 1, 3600 do kept[n] = ("k"):rep(1000) .. n end
+    const script = `kept = {} for n = 1, 3600 do kept[n] = ("k"):rep(1000) .. n end
       function main() for n = 1, 3000 do local _ = { ("g"):rep(n * 7) } end end`;
     const { send, vm } = await startVm("wasm", script, { memoryLimitBytes: 4 * MIB });
     expect(send()).toBeUndefined();

@@ -216,7 +216,14 @@ describe.each(ENGINES)("the codecs on %s, against @bufbuild/protobuf", async (en
     end`,
   );
   const read = (bytes: Uint8Array) => fromBinary(PAYLOAD, new Uint8Array(bytes), { readUnknownFields: false });
-  const records = arbitraryMessage(PAYLOAD, engine === "wasm" ? 63n : 53n).map(encodePayload);
+  const anyFields = arbitraryMessage(PAYLOAD, engine === "wasm" ? 63n : 53n);
+  // The wasm engine has shortcuts for payloads that hold only the usual types.
+  const usual = ["aDouble", "aInt64", "aInt32", "aBool", "deviceId", "aBytes", "aUint32", "maybe", "renamed"];
+  const usualFields = anyFields.map(({ line, all = {} }) => ({
+    line,
+    all: Object.fromEntries(usual.map((name) => [name, all[name]])),
+  }));
+  const records = fc.oneof(anyFields, usualFields).map(encodePayload);
   const runs = { seed: 4, numRuns: engine === "wasm" ? 500 : 150 };
 
   test("any payload that a script copies field by field comes out the same", () => {

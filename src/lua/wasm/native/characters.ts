@@ -1,0 +1,23 @@
+export const TAB: u32 = 0x09;
+export const LINE_FEED: u32 = 0x0a;
+export const CARRIAGE_RETURN: u32 = 0x0d;
+export const SPACE: u32 = 0x20;
+export const QUOTE: u32 = 0x22;
+export const COMMA: u32 = 0x2c;
+export const MINUS: u32 = 0x2d;
+export const DOT: u32 = 0x2e;
+export const SLASH: u32 = 0x2f;
+export const ZERO: u32 = 0x30;
+export const COLON: u32 = 0x3a;
+export const OPEN_BRACKET: u32 = 0x5b;
+export const BACKSLASH: u32 = 0x5c;
+export const CLOSE_BRACKET: u32 = 0x5d;
+export const LETTER_N: u32 = 0x6e;
+export const OPEN_BRACE: u32 = 0x7b;
+export const CLOSE_BRACE: u32 = 0x7d;
+
+// Four letters each, as one little-endian word.
+export const WORD_TRUE: u32 = 0x65757274;
+export const WORD_FALS: u32 = 0x736c6166;
+export const WORD_ALSE: u32 = 0x65736c61;
+export const WORD_NULL: u32 = 0x6c6c756e;

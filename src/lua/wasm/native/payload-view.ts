@@ -1,0 +1,90 @@
+// The shortcut from a record to its event. It takes fields of the types in plan.ts, each at most once and in the
+// order of their numbers, which is how every protobuf library writes them. It gives up on anything else.
+import { FALSE, FLOAT, INTEGER, LuaString, SCRATCH_END, SCRATCH_START, State, Table, TRUE } from "./lua";
+import { BOOL, BYTES, DOUBLE, FieldPlan, INT32, INT64, MAX_DEPTH, MESSAGE, MessagePlan, STRING, UINT32 } from "./plan";
+import { isUtf8, pushString } from "./strings";
+import { makeProxy, makeShaped } from "./tables";
+
+/** Reading may pass the end of a message by a few bytes, which is noticed afterwards. */
+let at: usize = 0;
+
+/** The record is in the scratch room. On giving up, it returns false with the stack as it was. */
+export function pushRecordEvent(
+  L: State,
+  size: usize,
+  timestamp: f64,
+  plan: MessagePlan,
+  type: LuaString,
+  shape: Table,
+  viewMetatable: Table,
+): bool {
+  const height = L.argumentCount;
+  L.push().setObject(type);
+  L.push().set(INTEGER, i64(timestamp));
+  at = SCRATCH_START;
+  if (!pushView(L, plan, SCRATCH_START + size, viewMetatable, 0)) {
+    L.top = L.argument(height + 1);
+    return false;
+  }
+  makeShaped(L, shape, 3);
+  makeProxy(L, viewMetatable);
+  L.collectGarbageIfDue();
+  return true;
+}
+
+function pushView(L: State, plan: MessagePlan, end: usize, viewMetatable: Table, depth: i32): bool {
+  if (depth > MAX_DEPTH || !L.reserve(plan.fieldCount + 4)) return false;
+  let tag = nextTag(end);
+  for (let index = 0; index < plan.fieldCount; index++) {
+    const field = plan.field(index);
+    if (tag !== i64(field.tag)) {
+      L.push().copyFrom(plan.defaults.array.plus(index));
+    } else {
+      if (!pushField(L, field, end, viewMetatable, depth)) return false;
+      tag = nextTag(end);
+    }
+  }
+  if (tag !== END || at !== end) return false;
+  makeShaped(L, plan.shape, plan.fieldCount);
+  makeProxy(L, viewMetatable);
+  return true;
+}
+
+const END: i64 = -1;
+
+function nextTag(end: usize): i64 {
+  // A tag too large for any field must not look like the end.
+  return at < end ? i64(min(varint(), u64(1) << 32)) : END;
+}
+
+function pushField(L: State, field: FieldPlan, end: usize, viewMetatable: Table, depth: i32): bool {
+  const type = field.type;
+  if (type === DOUBLE) {
+    L.push().set(FLOAT, load<i64>(at));
+    at += 8;
+    return true;
+  }
+  const number = varint();
+  if (type === INT64) L.push().set(INTEGER, number);
+  else if (type === INT32) L.push().set(INTEGER, i32(number));
+  else if (type === UINT32) L.push().set(INTEGER, u32(number));
+  else if (type === BOOL) L.push().set(number === 0 ? FALSE : TRUE, 0);
+  else if (at > end || number > u64(end - at)) return false;
+  else if (type === MESSAGE) return pushView(L, field.message, at + usize(number), viewMetatable, depth + 1);
+  else if (type === BYTES || (type === STRING && isUtf8(at, at + usize(number))))
+    pushString(L, at, (at += usize(number)));
+  else return false;
+  return true;
+}
+
+/** After one that is too long, `at` lies beyond the end of any record. */
+function varint(): u64 {
+  let number: u64 = 0;
+  for (let shift: u64 = 0; shift < 70; shift += 7) {
+    const byte = u64(load<u8>(at++));
+    number |= (byte & 0x7f) << shift;
+    if (byte < 0x80) return number;
+  }
+  at = SCRATCH_END + 1;
+  return number;
+}

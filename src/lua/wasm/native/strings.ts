@@ -1,0 +1,89 @@
+// Lua keeps one copy of each short string. This does the same, but hashes and compares eight bytes at a time.
+import { LuaString, SHORT_STRING, State, WHITE_BITS } from "./lua";
+import { newObject } from "./memory";
+import { copy, spend } from "./steps";
+
+declare function luaS_newlstr_original(L: State, bytes: usize, length: usize): LuaString;
+declare function luaS_resize(L: State, bucketCount: i32): void;
+
+const MAX_SHORT_BYTES: usize = 40;
+const GOLDEN_RATIO: u64 = 0x9e3779b97f4a7c15;
+
+/** The bytes after the last whole word. */
+function tailOf(bytes: usize, length: usize): u64 {
+  return load<u64>(bytes + (length & ~7)) & ((u64(1) << (8 * u64(length & 7))) - 1);
+}
+
+function mix(hash: u64, word: u64): u64 {
+  const product = (hash ^ word) * GOLDEN_RATIO;
+  return product ^ (product >> 32);
+}
+
+function hasBytes(string: LuaString, bytes: usize, length: usize): bool {
+  if (usize(string.shortLength) !== length) return false;
+  for (let at: usize = 0; at + 8 <= length; at += 8) {
+    if (load<u64>(string.start + at) !== load<u64>(bytes + at)) return false;
+  }
+  return tailOf(string.start, length) === tailOf(bytes, length);
+}
+
+function bucketOf(L: State, hash: u32): usize {
+  return L.global.stringBuckets + 4 * (hash & (L.global.stringBucketCount - 1));
+}
+
+/** Replaces Lua's own, through which it makes every short string. */
+export function luaS_newlstr(L: State, bytes: usize, length: usize): LuaString {
+  if (length > MAX_SHORT_BYTES) return luaS_newlstr_original(L, bytes, length);
+  const global = L.global;
+  let state = u64(global.seed) + length;
+  for (let at: usize = 0; at + 8 <= length; at += 8) state = mix(state, load<u64>(bytes + at));
+  const hash = u32(mix(mix(state, tailOf(bytes, length)), 0));
+
+  for (let next = load<usize>(bucketOf(L, hash)); next !== 0;) {
+    const known = changetype<LuaString>(next);
+    if (known.hash === hash && hasBytes(known, bytes, length)) {
+      const isDead = known.marked & (global.currentWhite ^ WHITE_BITS);
+      if (isDead) known.marked ^= WHITE_BITS;
+      return known;
+    }
+    spend(1);
+    next = known.longLength;
+  }
+
+  if (global.stringCount >= global.stringBucketCount) luaS_resize(L, 2 * global.stringBucketCount);
+  const string = newObject<LuaString>(L, SHORT_STRING, offsetof<LuaString>() + length + 1);
+  string.extra = 0;
+  string.shortLength = u8(length);
+  string.hash = hash;
+  copy(string.start, bytes, length);
+  store<u8>(string.start + length, 0);
+  string.longLength = load<usize>(bucketOf(L, hash));
+  store<LuaString>(bucketOf(L, hash), string);
+  global.stringCount++;
+  return string;
+}
+
+export function pushString(L: State, start: usize, end: usize): void {
+  const string = luaS_newlstr(L, start, end - start);
+  L.push().setObject(string);
+}
+
+export function isUtf8(start: usize, end: usize): bool {
+  spend(i32((end - start) >> 2));
+  let at = start;
+  while (at + 8 <= end && (load<u64>(at) & 0x8080808080808080) === 0) at += 8;
+  while (at < end) {
+    const first = u32(load<u8>(at++));
+    if (first < 0x80) continue;
+    const following = clz(~(first << 24)) - 1;
+    if (following < 1 || following > 3 || at + following > end) return false;
+    let point = first & (0x3f >> following);
+    for (const stop = at + following; at < stop; at++) {
+      if ((load<u8>(at) & 0xc0) !== 0x80) return false;
+      point = (point << 6) | (load<u8>(at) & 0x3f);
+    }
+    const least: u32 = following === 1 ? 0x80 : following === 2 ? 0x800 : 0x10000;
+    if (point < least || point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff)) return false;
+  }
+  return true;
+}

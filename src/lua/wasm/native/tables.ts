@@ -1,0 +1,182 @@
+// Makes whole tables from values on the stack, each at its final size. lua-state.ts describes the exported functions.
+// A new table is white until the collector's next step, so filling it needs no write barrier.
+import { ABSENT, EMPTY, INTEGER, LuaString, NIL, Node, NODE_BYTES, SHORT_STRING } from "./lua";
+import { State, Table, TABLE, Value, VALUE_BYTES } from "./lua";
+import { luaM_malloc_, newObject } from "./memory";
+import { copy, spend } from "./steps";
+
+declare function luaH_get(table: Table, key: Value): Value;
+declare function luaH_newkey(L: State, table: Table, key: Value, value: Value): void;
+declare function lua_rawgeti(L: State, table: i32, position: i64): i32;
+declare function lua_rawseti(L: State, table: i32, position: i64): void;
+declare function lua_rawlen(L: State, table: i32): u64;
+
+/** The node that all tables without any share. */
+const DUMMY_NODE: usize = 11536;
+
+function pushTable(L: State): Table {
+  const table = newObject<Table>(L, TABLE, offsetof<Table>());
+  table.flags = table.nodeCountLog = 0;
+  table.arrayLimit = 0;
+  table.metatable = 0;
+  table.array = changetype<Value>(0);
+  table.nodes = changetype<Node>(DUMMY_NODE);
+  table.lastFree = changetype<Node>(0);
+  L.push().setObject(table);
+  return table;
+}
+
+function pushTableWithNodes(L: State, nodeCountLog: u8): Table {
+  const table = pushTable(L);
+  table.nodes = changetype<Node>(luaM_malloc_(L, NODE_BYTES << nodeCountLog, 0));
+  table.nodeCountLog = nodeCountLog;
+  table.lastFree = table.nodes.neighbour(table.nodeCount);
+  return table;
+}
+
+function pushEmptyMap(L: State, capacity: i32): Table {
+  if (capacity === 0) return pushTable(L);
+  const table = pushTableWithNodes(L, u8(32 - clz(capacity - 1)));
+  for (let node = table.nodes, end = table.lastFree; node !== end; node = node.neighbour(1)) {
+    node.tag = EMPTY;
+    node.keyTag = NIL;
+    node.next = 0;
+  }
+  return table;
+}
+
+/** For a table without an array part. Nodes link by distance, so they can be copied as they are. */
+function pushClone(L: State, template: Table): Table {
+  if (template.nodes.address === DUMMY_NODE) return pushTable(L);
+  const table = pushTableWithNodes(L, template.nodeCountLog);
+  copy(table.nodes.address, template.nodes.address, NODE_BYTES << template.nodeCountLog);
+  return table;
+}
+
+/** Puts the table on top in place of the `count` values below it. */
+function dropBelow(L: State, count: i32): void {
+  const table = L.top.plus(-1);
+  table.plus(-count).copyFrom(table);
+  L.top = L.top.plus(-count);
+}
+
+export function makeSequence(L: State, count: i32): Table {
+  const table = pushTable(L);
+  table.array = changetype<Value>(luaM_malloc_(L, usize(count) * VALUE_BYTES, 0));
+  table.arrayLimit = count;
+  copy(table.array.address, L.top.plus(-1 - count).address, usize(count) * VALUE_BYTES);
+  dropBelow(L, count);
+  return table;
+}
+
+/** Like `collectEntries`, for values that are not nil. Gives up on a key that is repeated, or not a short string. */
+export function makeObject(L: State, count: i32): bool {
+  const table = pushEmptyMap(L, count);
+  for (let end = L.top.plus(-1), key = end.plus(-2 * count); key !== end; key = key.plus(2)) {
+    if (key.tag !== SHORT_STRING || !insert(table, key.object<LuaString>(), key.plus(1))) return false;
+  }
+  dropBelow(L, 2 * count);
+  return true;
+}
+
+/** Lua's own way to place a key, for a table that has room and only short strings as keys. */
+function insert(table: Table, key: LuaString, value: Value): bool {
+  let node = table.mainNode(key);
+  if (node.keyTag !== NIL) {
+    if (find(table, key).key === key) return false;
+    let free = table.lastFree.neighbour(-1);
+    while (free.keyTag !== NIL) free = free.neighbour(-1);
+    table.lastFree = free;
+    free.next = node.next === 0 ? 0 : free.distanceTo(node) + node.next;
+    let previous = table.mainNode(node.key);
+    if (previous === node) {
+      node.next = node.distanceTo(free);
+      node = free;
+    } else {
+      // The occupant belongs to another chain, and moves out.
+      while (previous.neighbour(previous.next) !== node) previous = previous.neighbour(previous.next);
+      previous.next = previous.distanceTo(free);
+      setNode(free, node.key, node);
+      node.next = 0;
+    }
+  }
+  setNode(node, key, value);
+  return true;
+}
+
+function setNode(node: Node, key: LuaString, value: Value): void {
+  node.copyFrom(value);
+  node.keyTag = SHORT_STRING;
+  node.key = key;
+}
+
+/** The key's node, or else the last one of its chain. */
+function find(table: Table, key: LuaString): Node {
+  let node = table.mainNode(key);
+  while (node.key !== key && node.next !== 0) node = node.neighbour(node.next);
+  return node;
+}
+
+/** In `shape`, each value is the place of its replacement among the `count` values. */
+export function makeShaped(L: State, shape: Table, count: i32): void {
+  const table = pushClone(L, shape);
+  const first = L.top.plus(-1 - count);
+  for (let node = table.nodes, end = node.neighbour(table.nodeCount); node !== end; node = node.neighbour(1)) {
+    if (node.tag === INTEGER) node.copyFrom(first.plus(isize(node.bits)));
+  }
+  dropBelow(L, count);
+}
+
+export function makeProxy(L: State, template: Table): void {
+  const metatable = pushClone(L, template);
+  find(metatable, L.global.indexName).copyFrom(L.top.plus(-2));
+  pushTable(L).metatable = changetype<usize>(metatable);
+  dropBelow(L, 2);
+}
+
+export function collectSequence(L: State, count: i32): void {
+  makeSequence(L, count);
+  L.collectGarbageIfDue();
+}
+
+export function collectEntries(L: State, count: i32): i32 {
+  spend(count);
+  const table = pushEmptyMap(L, count);
+  let entries = 0;
+  for (let end = L.top.plus(-1), key = end.plus(-2 * count); key !== end; key = key.plus(2)) {
+    const slot = luaH_get(table, key);
+    if (slot.tag !== ABSENT) {
+      slot.copyFrom(key.plus(1));
+    } else if (!key.plus(1).isNil) {
+      luaH_newkey(L, table, key, key.plus(1));
+      entries++;
+    }
+  }
+  dropBelow(L, 2 * count);
+  L.collectGarbageIfDue();
+  return entries;
+}
+
+export function collectShape(L: State, shape: Table, count: i32): void {
+  makeShaped(L, shape, count);
+  L.collectGarbageIfDue();
+}
+
+export function wrapInProxy(L: State, template: Table): void {
+  makeProxy(L, template);
+  L.collectGarbageIfDue();
+}
+
+// These three have 32 bits where Lua has 64, which would cost JavaScript a BigInt.
+
+export function setElement(L: State, table: i32, position: u32): void {
+  lua_rawseti(L, table, position);
+}
+
+export function pushElement(L: State, table: i32, position: u32): void {
+  lua_rawgeti(L, table, position);
+}
+
+export function lengthOf(L: State, table: i32): u32 {
+  return u32(lua_rawlen(L, table));
+}

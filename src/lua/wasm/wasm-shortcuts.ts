@@ -1,0 +1,81 @@
+// Hands the shortcuts in native/ what they need: upvalues for a function, and a plan for each message type.
+import type { JsonMarks } from "../json/json-library.js";
+import type { Anchor, HostFunction } from "../lua-state.js";
+import { reachableTypes, type Field, type MessageType } from "../payload/descriptor.js";
+import { LENGTH_PREFIXED } from "../payload/wire-reader.js";
+import type { RecordEventParts, RecordEventShortcut, Shortcuts, ViewLayout } from "../shortcuts.js";
+import { functionPointer, USERDATA_BYTES, type NativeFunction } from "./layout.js";
+import { WasmObjects } from "./wasm-objects.js";
+
+/** The sizes of the classes in native/plan.ts. */
+const MESSAGE_PLAN_WORDS = 3;
+const FIELD_PLAN_WORDS = 4;
+
+export class WasmShortcuts extends WasmObjects implements Shortcuts {
+  /** By the number in a closure's first upvalue. */
+  protected functions: HostFunction[] = [];
+
+  pushFunction(body: HostFunction): void {
+    this.pushClosure("hostFunction", body, []);
+  }
+
+  jsonDecode(general: HostFunction, marks: JsonMarks): Anchor {
+    return this.anchorClosure("decodeJson", general, [marks.null, marks.array]);
+  }
+
+  jsonEncode(general: HostFunction, marks: JsonMarks): Anchor {
+    return this.anchorClosure("encodeJson", general, [marks.null, marks.array]);
+  }
+
+  setField(general: HostFunction, builderMetatable: Anchor, field: Field): Anchor {
+    return this.anchorClosure("setField", general, [builderMetatable, field.index, plannedType(field)]);
+  }
+
+  build(general: HostFunction, builderMetatable: Anchor, type: MessageType, snapshotMetatable: Anchor): Anchor {
+    return this.anchorClosure("buildPayload", general, [builderMetatable, this.writePlans(type), snapshotMetatable]);
+  }
+
+  recordEvent({ payload, layouts, viewMetatable, type, shape }: RecordEventParts): RecordEventShortcut {
+    const plan = this.writePlans(payload, layouts);
+    return (bytes, start, end, timestamp) => {
+      if (end - start > this.scratch.length) return false;
+      this.scratch.set(new Uint8Array(bytes.buffer, bytes.byteOffset + start, end - start));
+      return this.exports.pushRecordEvent(this.L, end - start, timestamp, plan, type, shape, viewMetatable) !== 0;
+    };
+  }
+
+  private anchorClosure(name: NativeFunction, general: HostFunction, upvalues: readonly number[]): Anchor {
+    this.pushClosure(name, general, upvalues);
+    return this.anchor();
+  }
+
+  private pushClosure(name: NativeFunction, general: HostFunction, upvalues: readonly number[]): void {
+    for (const upvalue of [this.functions.push(general) - 1, ...upvalues]) this.pushInteger(upvalue);
+    this.exports.lua_pushcclosure(this.L, functionPointer(name), 1 + upvalues.length);
+  }
+
+  /** Returns the address of the root's plan. */
+  private writePlans(root: MessageType, layouts?: ReadonlyMap<MessageType, ViewLayout>): number {
+    const addresses = new Map<MessageType | undefined, number>();
+    const types = reachableTypes(root);
+    for (const type of types) {
+      this.exports.lua_newuserdatauv(this.L, 4 * (MESSAGE_PLAN_WORDS + FIELD_PLAN_WORDS * type.fields.length), 0);
+      addresses.set(type, this.anchor() + USERDATA_BYTES);
+    }
+    for (const type of types) {
+      const { shape = 0, defaults = 0 } = layouts?.get(type) ?? {};
+      const fields = type.fields.flatMap((field) => [
+        (field.number << 3) | (field.scalar?.wireType ?? LENGTH_PREFIXED),
+        plannedType(field),
+        Number(field.hasPresence),
+        addresses.get(field.message) ?? 0,
+      ]);
+      this.words.set([type.fields.length, shape, defaults, ...fields], addresses.get(type)! >> 2);
+    }
+    return addresses.get(root)!;
+  }
+}
+
+function plannedType({ kind, rivals, type }: Field): number {
+  return kind === "single" && rivals.length === 0 ? type : 0;
+}
