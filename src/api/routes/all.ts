@@ -1,4 +1,4 @@
-import { jsonReply, type Route } from "../route.js";
+import { jsonReply, type Call, type Route } from "../route.js";
 import { dashboardRoutes } from "./dashboard.js";
 import { deadLetterRoutes } from "./dead-letters.js";
 import { documentRoutes } from "./documents.js";
@@ -16,7 +16,7 @@ const openApiRoute: Route = {
   operationId: "getOpenApi",
   summary: "Describe this API",
   replies: { 200: jsonReply("OpenAPI 3.1.", { type: "object" }) },
-  handle: async ({ runner, reply }) => {
+  async handle({ runner, reply }: Call): Promise<unknown> {
     description ??= await (await import("../openapi.js")).describeRoutes(routes, runner.version);
     return reply.type("application/json").send(description);
   },

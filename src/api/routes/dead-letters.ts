@@ -17,7 +17,7 @@ export const deadLetterRoutes: Route[] = [
     query,
     replies: { 200: { description: "One a line, oldest first.", content: { "application/x-ndjson": deadLetter } } },
     errors: NOT_FOUND,
-    handle: (call) => {
+    handle(call: Call): unknown {
       const lines = Readable.from(deadLettersOf(call).read(), { objectMode: false });
       return call.reply.type("application/x-ndjson").send(lines);
     },

@@ -5,7 +5,7 @@ import { installedPath } from "../../platform/installation.js";
 import type { Precondition } from "../../runner/precondition.js";
 import { Refusal } from "../../runner/refusal.js";
 import { idOf, readBody } from "../request-checks.js";
-import { jsonReply, type Route } from "../route.js";
+import { jsonReply, type Call, type Route } from "../route.js";
 import { etag, flag, listOf, object, oneOf, text } from "../schemas.js";
 
 const documentText = { ...text, description: "JSONC, as /document-schema describes it." };
@@ -39,7 +39,7 @@ export const documentRoutes: Route[] = [
       200: { description: "The saved bytes.", content: { "application/jsonc": documentText }, headers: { ETag: etag } },
     },
     errors: ["tenon_document_not_found"],
-    handle: (call) => {
+    handle(call: Call): unknown {
       const id = idOf(call);
       const saved = call.runner.pipeline(id)?.supervisor.saved;
       if (!saved) {
@@ -68,7 +68,7 @@ export const documentRoutes: Route[] = [
       "invalid_tenon_document",
       "tenon_document_id_mismatch",
     ],
-    handle: async (call) => {
+    async handle(call: Call): Promise<unknown> {
       const { request, reply, runner } = call;
       const id = idOf(call);
       const precondition = preconditionOf(request.headers);
@@ -94,7 +94,7 @@ export const documentRoutes: Route[] = [
     headers: { "If-Match": etag },
     replies: { 204: { description: "The Document is absent, and its Pipeline has stopped." } },
     errors: WRITE_ERRORS,
-    handle: async (call) => {
+    async handle(call: Call): Promise<unknown> {
       const id = idOf(call);
       const precondition = preconditionOf(call.request.headers);
       if (precondition.kind === "absent") {

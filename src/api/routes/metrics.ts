@@ -2,7 +2,7 @@ import { METRICS, type MetricName } from "../../runner/metrics/catalogue.js";
 import { collectMetrics } from "../../runner/metrics/collect.js";
 import { metricsAsJson, metricsAsPrometheus } from "../../runner/metrics/formats.js";
 import { Refusal } from "../../runner/refusal.js";
-import type { Route } from "../route.js";
+import type { Call, Route } from "../route.js";
 import { metrics, oneOf, text } from "../schemas.js";
 
 /** Many HTTP libraries accept text/plain after JSON, so it counts only when first or with a version. */
@@ -25,7 +25,7 @@ export const metricsRoute: Route = {
       content: { "application/json": metrics, "text/plain": text },
     },
   },
-  handle: async ({ runner, query, request, reply }) => {
+  async handle({ runner, query, request, reply }: Call): Promise<unknown> {
     const included = query.include === undefined ? undefined : new Set(query.include.split(",").map(metricNamed));
     const format = query.format ?? (PROMETHEUS_ACCEPT.test(request.headers.accept ?? "") ? "prometheus" : "json");
     const processes = await collectMetrics(runner, included);

@@ -1,7 +1,7 @@
 import { summaryOf } from "../../runner/observe/status.js";
 import { shuttingDown } from "../../runner/refusal.js";
 import { pipelineOf } from "../request-checks.js";
-import { jsonReply, type Route } from "../route.js";
+import { jsonReply, type Call, type Route } from "../route.js";
 import { flag, health, listOf, object, pipelineStatus, pipelineSummary } from "../schemas.js";
 
 export const pipelineRoutes: Route[] = [
@@ -13,7 +13,7 @@ export const pipelineRoutes: Route[] = [
     summary: "Tell whether anything needs attention",
     replies: { 200: jsonReply("Also when degraded.", health) },
     errors: ["runner_shutting_down"],
-    handle: ({ runner, warnings }) => {
+    handle({ runner, warnings }: Call): unknown {
       if (runner.stopping) throw shuttingDown();
       const reply = runner.health();
       return { ...reply, warnings: [...reply.warnings, ...warnings] };

@@ -46,7 +46,7 @@ export const pluginRoutes: Route[] = [
       "plugin_platform_mismatch",
       "runner_shutting_down",
     ],
-    handle: async ({ runner, request, reply }) => {
+    async handle({ runner, request, reply }: Call): Promise<unknown> {
       if (runner.stopping) throw shuttingDown();
       const installed = await runner.installProgram(request.raw);
       const { programName, exactVersion } = installed.program.manifest;
@@ -72,7 +72,7 @@ export const pluginRoutes: Route[] = [
     summary: "Remove a Program that no Document uses",
     replies: { 204: { description: "Removed." } },
     errors: ["plugin_not_found", "plugin_in_use", "plugin_built_in", "runner_shutting_down"],
-    handle: async ({ runner, reply, params: { name = "", version = "" } }) => {
+    async handle({ runner, reply, params: { name = "", version = "" } }: Call): Promise<unknown> {
       if (!(await runner.removeProgram(name, version))) throw notFound();
       return reply.code(204).send();
     },
@@ -102,7 +102,7 @@ function fileRoute(
     ...names,
     replies: { 200: { description: `The package's ${file}.`, content: { [mediaType]: schema } } },
     errors: ["plugin_not_found"],
-    handle: async (call) => {
+    async handle(call: Call): Promise<unknown> {
       const content = await readFile(join(programOf(call).directory, file));
       return call.reply.type(mediaType).send(content);
     },

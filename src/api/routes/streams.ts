@@ -3,7 +3,7 @@ import type { ManagedPipeline } from "../../runner/managed-pipeline.js";
 import { Refusal, shuttingDown } from "../../runner/refusal.js";
 import { EventStream } from "../event-stream.js";
 import { pipelineOf } from "../request-checks.js";
-import type { Route } from "../route.js";
+import type { Call, Route } from "../route.js";
 import { count, flag, text } from "../schemas.js";
 
 const events = (description: string): Route["replies"] => ({
@@ -25,7 +25,7 @@ export const streamRoutes: Route[] = [
     queryError: "invalid_diagnostics_target",
     replies: events("The events `attached`, `diagnostic` and `closed`."),
     errors: ["pipeline_not_found", "too_many_subscribers", "runner_shutting_down"],
-    handle: (call) => {
+    handle(call: Call): void {
       const { target, tail = "0", follow } = call.query;
       const pipeline = pipelineOf(call);
       if (target !== undefined) checkTarget(pipeline, target);
@@ -45,7 +45,7 @@ export const streamRoutes: Route[] = [
     query: { flow: { ...text, description: "By default, every Flow." } },
     replies: events("The events `attached`, `sample` and `closed`."),
     errors: ["pipeline_not_found", "flow_not_found", "too_many_subscribers", "runner_shutting_down"],
-    handle: (call) => {
+    handle(call: Call): void {
       const { flow } = call.query;
       const pipeline = pipelineOf(call);
       const flows = pipeline.namesOf("flows");

@@ -31,8 +31,9 @@ export async function collectMetrics(runner: Runner, included?: ReadonlySet<Metr
       ...(settings.nodeId !== undefined && { "tenon.node.id": settings.nodeId }),
       ...attributes,
     };
-    processes.push(new ProcessMetrics(resource, included));
-    return processes.at(-1)!;
+    const added = new ProcessMetrics(resource, included);
+    processes.push(added);
+    return added;
   }
 
   const own = addProcess("tenon.runner", runnerInstanceId);
