@@ -130,8 +130,11 @@ export const pipelineStatus = object(
 );
 
 export const deadLetter = object({
+  version: count,
   time,
   instanceId: text,
+  programName: text,
+  exactVersion: text,
   interface: oneOf("source", "sink"),
   flowId: text,
   channelIndex: count,
@@ -142,7 +145,7 @@ export const deadLetter = object({
 const replayCounts = { replayed: count, failed: count, remaining: count };
 export const replay = object({
   ...replayCounts,
-  instances: listOf(object({ id: text, ...replayCounts }, { firstFailure: notice })),
+  instances: listOf(object({ id: text, ...replayCounts }, { waiting: count, firstFailure: notice })),
 });
 
 const attributes: Schema = { type: "object", additionalProperties: text };

@@ -30,6 +30,7 @@ const TITLES = new Map([
   ["runner.pipeline_out_of_memory", "It ran out of memory"],
   ["dead_letters", "Records were set aside as dead letters"],
   ["flow_awaiting_emit", "A Flow is stalled, waiting for an emit"],
+  ["flow_awaiting_sink", "A Flow is stalled, waiting for a Sink"],
   ["flow_retry_loop", "A script keeps failing"],
   ["cpu_limit_exceeded", "CPU use is over its limit"],
   ["memory_limit_exceeded", "Memory use is over its limit"],

@@ -30,7 +30,7 @@ export class Monitor {
       ...verdicts.flatMap((verdict) => verdict?.warnings ?? []),
     ];
     if (discardedOutputs > 0) {
-      const message = `the last update removed a Sink that had not delivered ${discardedOutputs} outputs, and no Source will send them again`;
+      const message = `an update discarded ${discardedOutputs} outputs that a Sink had not delivered, and no Source will send them again`;
       warnings.push({ code: "outputs_discarded", message });
     }
     const progresses = verdicts.map((verdict) => verdict?.progress ?? "open");

@@ -52,6 +52,8 @@ export class Pipeline {
     await this.inTurn(async () => {
       this.isStopping = true;
       await this.topology.stop(forUpdate ? UPDATE_PATIENCE : SHUTDOWN_PATIENCE);
+      // The Runner logs the warning.
+      if (this.topology.discardedOutputs > 0) await this.runner.sendState(this.monitor.state());
     });
     await this.runner.untilFlushed();
   }

@@ -2,6 +2,7 @@
 import type { LiveState } from "../protocol/pipeline-messages.js";
 import type { PluginReport, SourceBinding } from "../protocol/plugin-messages.js";
 import type { Notice } from "../protocol/status.js";
+import { SinkWatch } from "./sink-watch.js";
 import type { ChannelReading } from "./threads/thread-messages.js";
 
 const FULL_WINDOW_MS = 5000;
@@ -27,6 +28,7 @@ export class StallWatch {
   /** For each window that is full of records which wait for an emit: since when, and how many had settled by then. */
   private fullWindows = new Map<number, { readonly since: number; readonly settled: number }>();
   private warnUntil = -Infinity;
+  private readonly sinks = new SinkWatch();
 
   assess(reading: FlowReading, now: number): FlowVerdict {
     const { binding, source, channels } = reading;
@@ -38,7 +40,7 @@ export class StallWatch {
 
     const isBeyondHope = (channel: ChannelReading): boolean => channel.awaitingEmit > 0 && !channel.hasTimer;
     const isStranded = source.ended?.openRecords === awaiting && channels.some(isBeyondHope);
-    const warnings: Notice[] = [];
+    const warnings = this.sinks.assess(binding.flowId, channels, now);
     if (isStranded) {
       const cause = `${flow}: its Source has ended, but ${awaiting} of its records wait for an emit that cannot come.`;
       warnings.push({

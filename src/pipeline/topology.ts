@@ -68,6 +68,7 @@ export class Topology {
 
   async stop(patience: Patience): Promise<void> {
     await this.drain(NOTHING, planUpdate(this.spec, NOTHING, process.env), patience);
+    this.discardedOutputs = await total([...this.sinksOf.keys()].map((channel) => channel.call("retire", [])));
   }
 
   retiredChannels(): RemoteChannel[] {
@@ -173,7 +174,7 @@ export class Topology {
     for (const id of plan.startInstances) {
       this.instances.set(id, new Instance(launchOf(next, instanceNamed(next, id)), this.pluginHost(), listener));
     }
-    this.discardedOutputs = (await Promise.all(losses)).reduce((total, lost) => total + lost, 0);
+    this.discardedOutputs = await total(losses);
   }
 
   private link(instance: Instance): void {
@@ -187,4 +188,8 @@ export class Topology {
     const newSocketPath = (): string => join(settings.socketDirectory, (this.socketsMade++).toString(36));
     return { pipelineId: spec.id, settings, memoryBytes: spec.resourceLimits?.memoryBytes, runner, newSocketPath };
   }
+}
+
+async function total(counts: readonly Promise<number>[]): Promise<number> {
+  return (await Promise.all(counts)).reduce((sum, count) => sum + count, 0);
 }

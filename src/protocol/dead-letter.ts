@@ -4,9 +4,14 @@ import type { Notice } from "./status.js";
 export const DEAD_LETTER_FILE = "dead-letters.jsonl";
 
 export interface DeadLetter {
+  /** Of this format. */
+  readonly version: 1;
   /** ISO 8601. */
   readonly time: string;
   readonly instanceId: string;
+  /** The Program whose contract the payload follows. */
+  readonly programName: string;
+  readonly exactVersion: string;
   /** Whether it is a `SourceRecordPayload` or a `SinkRecordPayload`. */
   readonly interface: "source" | "sink";
   readonly flowId: string;

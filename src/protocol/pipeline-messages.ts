@@ -57,6 +57,8 @@ export interface ReplayOutcome {
   readonly replayed: number;
   readonly failed: number;
   readonly remaining: number;
+  /** Those of `remaining` that wait for an emit or a Sink. Each is removed if it succeeds. */
+  readonly waiting?: number;
   /** Why the first of the failed ones failed this time. */
   readonly firstFailure?: Notice;
 }

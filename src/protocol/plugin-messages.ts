@@ -11,6 +11,8 @@ export interface SdkConfig {
   readonly protocolVersion: number;
   readonly pipelineId: string;
   readonly instanceId: string;
+  readonly programName: string;
+  readonly exactVersion: string;
   readonly controlSocket: string;
   readonly dataDirectory: string;
   readonly workingDirectory: string;

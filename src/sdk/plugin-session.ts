@@ -2,7 +2,7 @@ import type { Socket } from "node:net";
 import { messageOf } from "../platform/errors.js";
 import { processUsage } from "../platform/process-usage.js";
 import { FrameReader } from "../protocol/frame-reader.js";
-import { MAX_MESSAGE_BYTES, messageFrame } from "../protocol/frames.js";
+import { FrameType, MAX_MESSAGE_BYTES, messageFrame } from "../protocol/frames.js";
 import {
   PROTOCOL_VERSION,
   readMessage,
@@ -13,7 +13,7 @@ import {
 } from "../protocol/plugin-messages.js";
 import { connectTo } from "../protocol/sockets.js";
 import { DeadLetterStore } from "./dead-letters/dead-letter-store.js";
-import { replayDeadLetters } from "./dead-letters/replay.js";
+import { Replay } from "./dead-letters/replay.js";
 import type { Plugin } from "./plugin.js";
 import { pluginContext, type PluginRuntime } from "./plugin-runtime.js";
 import { Reporter } from "./reporter.js";
@@ -28,9 +28,8 @@ export class PluginSession<Config, Ticket> {
   private readonly runtime: PluginRuntime<Config>;
   private source: SourceDriver<Config, Ticket> | undefined;
   private sink: SinkDriver | undefined;
-  private readonly stopping = new AbortController();
-  /** The replay or clearing under way. They number the file's lines, so only one runs at a time. */
-  private deadLetterWork: Promise<unknown> | undefined;
+  /** A replay numbers the file's lines, so only one runs at a time. */
+  private replay: Replay | undefined;
 
   constructor(
     sdk: SdkConfig,
@@ -39,7 +38,9 @@ export class PluginSession<Config, Ticket> {
   ) {
     const frames = new FrameReader(MAX_MESSAGE_BYTES);
     this.control = connectTo(sdk.controlSocket, (bytes) => {
-      for (frames.append(bytes); frames.next();) void this.handle(readMessage(frames) as MessageToPlugin);
+      for (frames.append(bytes); frames.next();) {
+        if (frames.type === FrameType.message) void this.handle(readMessage(frames) as MessageToPlugin);
+      }
     });
     const reporter = new Reporter((message) => this.send(message));
     const deadLetters = new DeadLetterStore(sdk, reporter);
@@ -88,25 +89,27 @@ export class PluginSession<Config, Ticket> {
 
   private async answer(request: PluginRequest): Promise<unknown> {
     if (request === "measure") return processUsage();
-    if (this.deadLetterWork) throw new Error("its dead letters are being replayed or cleared; try again afterwards");
-    const { deadLetters } = this.runtime;
-    this.deadLetterWork =
-      request === "replay-dead-letters"
-        ? replayDeadLetters(deadLetters, { source: this.source?.resend, sink: this.sink?.resend }, this.stopping.signal)
-        : deadLetters.change(async (file) => {
-            const cleared = file.lineCount;
-            await file.clear();
-            return { cleared };
-          });
-    return this.deadLetterWork.finally(() => (this.deadLetterWork = undefined));
+    const { deadLetters, sdk } = this.runtime;
+    if (request === "clear-dead-letters") {
+      this.replay?.cancel();
+      return deadLetters.change(async (file) => {
+        const cleared = file.lineCount;
+        await file.clear();
+        return { cleared };
+      });
+    }
+    if (this.replay) throw new Error("an earlier replay still waits for an emit or a Sink");
+    this.replay = new Replay(deadLetters, sdk.programName, { source: this.source?.resend, sink: this.sink?.resend });
+    void this.replay.finished.then(() => (this.replay = undefined));
+    return this.replay.outcome;
   }
 
   private async stop(): Promise<void> {
-    this.stopping.abort();
+    this.replay?.stop();
     this.sink?.abandonWrites();
     await this.source?.finishChannels();
     await this.runtime.deadLetters.close();
-    await Promise.all([this.source?.close(), this.sink?.close(), this.deadLetterWork?.catch(() => undefined)]);
+    await Promise.all([this.source?.close(), this.sink?.close(), this.replay?.finished]);
     this.runtime.reporter.flush();
     this.control.end(this.stopped);
   }

@@ -29,9 +29,11 @@ export async function* readDeadLetters(
   const decoders = new Map<string, PayloadDecoder | undefined>();
   for await (const line of client.lines(path)) {
     const letter = parseLetter(line);
-    const key = `${letter.interface}:${letter.instanceId}`;
+    const key = `${letter.interface}:${letter.programName}:${letter.instanceId}`;
     if (!decoders.has(key)) {
-      const instance = pluginInstances.find(({ id }) => id === letter.instanceId);
+      const instance = pluginInstances.find(
+        ({ id, programName }) => id === letter.instanceId && programName === letter.programName,
+      );
       const contract = instance && route`/plugins/${instance.programName}/${instance.exactVersion}/payload-contract`;
       const name = letter.interface === "source" ? "SourceRecordPayload" : "SinkRecordPayload";
       decoders.set(key, contract ? payloadDecoder((await client.send("GET", contract)).body, name) : undefined);
@@ -50,7 +52,8 @@ function parseLetter(line: string): DeadLetter {
   }
   const cause = { code: "dead_letter_damaged", message: "this line of the dead-letter file is damaged" };
   const payload = Buffer.from(line).toString("base64");
-  return { time: "", instanceId: "", interface: "source", flowId: "", channelIndex: 0, cause, payload };
+  const origin = { instanceId: "", programName: "", exactVersion: "", flowId: "", channelIndex: 0 };
+  return { version: 1, time: "", ...origin, interface: "source", cause, payload };
 }
 
 export async function exportDeadLetters(letters: AsyncIterable<ReadLetter>): Promise<void> {

@@ -44,6 +44,9 @@ async function replay(client: RunnerClient, path: string, { json }: DeadLetterOp
   else if (replayed + failed + remaining === 0) console.log("There are no dead letters to replay.");
   else if (replayed > 0 || failed === 0)
     console.log(`Replayed ${counted(replayed, "dead letter")}; ${remaining === 0 ? "none" : remaining} left.`);
+  if (instances.some(({ waiting }) => waiting)) {
+    remark("Some wait for an emit or a Sink. The replay goes on, and removes each one that succeeds.");
+  }
   if (failed === 0) return;
   const causes = instances.flatMap(({ id, firstFailure }) =>
     firstFailure ? `  ${quoted(id)}: ${firstFailure.message} (${firstFailure.code})\n` : [],

@@ -12,6 +12,8 @@ export class Egress {
   usedBytes = 0;
   /** How many of the unreleased outputs the Sink has been sent. */
   inFlight = 0;
+  /** How many outputs have ever been released. */
+  released = 0;
   private readonly chunks: RecordChunk[] = [];
   /** Where the oldest unreleased frame starts in the first chunk. */
   private releasedOffset = 0;
@@ -50,6 +52,7 @@ export class Egress {
   release(count: number): void {
     if (count > this.inFlight) throw new ProtocolError(`a release of ${count} outputs, of ${this.inFlight} sent`);
     this.inFlight -= count;
+    this.released += count;
     for (let released = 0; released < count; released++) {
       const chunk = this.chunks[0]!;
       const frameBytes = HEADER_BYTES + chunk.payloadBytesAt(this.releasedOffset);

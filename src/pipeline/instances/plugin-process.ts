@@ -98,6 +98,8 @@ export class PluginProcess {
       protocolVersion: PROTOCOL_VERSION,
       pipelineId,
       instanceId: instance.id,
+      programName: instance.programName,
+      exactVersion: instance.exactVersion,
       controlSocket,
       dataDirectory: instance.dataDirectory,
       workingDirectory: settings.workingDirectory,

@@ -25,6 +25,7 @@ export function readChannel(
     },
     awaitingEmit: ledger.awaitingEmit,
     awaitingBytes: channel.awaitingBytes,
+    sinks: egresses.map(({ instanceId, debts, released }) => ({ instanceId, unreleased: debts.length, released })),
     hasTimer: script?.timers.first !== undefined,
     isIdle: unreadBytes === 0 && egresses.every((egress) => egress.isEmpty),
     resetStreak: channel.resetStreak,

@@ -47,6 +47,7 @@ export interface ChannelReading {
   readonly measurements: ChannelMeasurements;
   readonly awaitingEmit: number;
   readonly awaitingBytes: number;
+  readonly sinks: readonly { readonly instanceId: string; readonly unreleased: number; readonly released: number }[];
   readonly hasTimer: boolean;
   /** Every record that has arrived is handled, and every output is released. */
   readonly isIdle: boolean;

@@ -50,9 +50,13 @@ export class DeadLetterStore {
   /** Copies the payload at once. Resolves true when it is stored, or false if the plugin stops first. */
   add(origin: LetterOrigin, payload: Uint8Array, policy: FailurePolicy): Promise<boolean> {
     if (this.isClosed) return Promise.resolve(false);
+    const { instanceId, programName, exactVersion } = this.config;
     const letter: DeadLetter = {
+      version: 1,
       time: new Date().toISOString(),
-      instanceId: this.config.instanceId,
+      instanceId,
+      programName,
+      exactVersion,
       ...origin,
       payload: Buffer.from(payload).toString("base64"),
     };
@@ -122,5 +126,7 @@ export class DeadLetterStore {
     this.reporter.setWarning("dead_letters_full", obstacle && `paused: ${obstacle}`);
     clearTimeout(this.recheck);
     if (this.isBlocked) this.recheck = setTimeout(() => this.queueWrite(), RECHECK_MS);
+    // Letters that came during this write, while the store was still blocked, queued none of their own.
+    else if (this.waiting.length > 0) this.queueWrite();
   }
 }

@@ -1,3 +1,8 @@
+// Resends the letters that were stored when it began.
+//
+// - A letter is removed only after it has succeeded, so a crash can repeat a record but never lose one.
+// - A letter can wait for an emit that needs new input, which a full file holds back. So when nothing has settled for a
+//   while, the replay removes what has succeeded and answers, and goes on in the background.
 import { Condition } from "../../platform/waiting.js";
 import type { DeadLetter } from "../../protocol/dead-letter.js";
 import type { ReplayOutcome } from "../../protocol/pipeline-messages.js";
@@ -6,66 +11,125 @@ import type { DeadLetterStore } from "./dead-letter-store.js";
 
 const MAX_OPEN_LETTERS = 16_384;
 const MAX_OPEN_BYTES = 8 * 1024 * 1024;
+const STALLED_MS = 5000;
+const Fate = { Kept: 0, Succeeded: 1, Removed: 2 } as const;
 
 /** Sends one letter through again. Resolves with why it failed, or undefined if it succeeded. */
 export type Resender = (letter: DeadLetter, payload: Uint8Array) => Promise<Notice | undefined>;
+export type Resenders = Readonly<Record<string, Resender | undefined>>;
 
 export const STOPPED_CAUSE: Notice = { code: "plugin.stopped", message: "the instance was stopped" };
 
-/**
- * Resends the letters that are stored now, then removes those that succeeded. A crash in between leaves them all,
- * so a replay can repeat a record but never lose one.
- */
-export async function replayDeadLetters(
-  store: DeadLetterStore,
-  resenders: Readonly<Record<DeadLetter["interface"], Resender | undefined>>,
-  stopping: AbortSignal,
-): Promise<ReplayOutcome> {
-  const { sizeBytes, lineCount } = await store.change((file) => ({ ...file }));
-  const succeeded = new Uint8Array(lineCount);
-  const settled = new Condition();
-  let [lineNumber, openLetters, openBytes, replayed, failed] = [0, 0, 0, 0, 0];
-  let firstFailure: Notice | undefined;
+export class Replay {
+  /** At its end or its first stall. */
+  readonly outcome: Promise<ReplayOutcome>;
+  /** Never rejects. */
+  readonly finished: Promise<void>;
+  private answer!: (outcome: ReplayOutcome) => void;
+  private readonly changed = new Condition();
+  /** By the line's number when the replay began. */
+  private fates = new Uint8Array();
+  private openLetters = 0;
+  private openBytes = 0;
+  private replayed = 0;
+  private failed = 0;
+  private removed = 0;
+  private firstFailure: Notice | undefined;
+  private isStopping = false;
+  private isCancelled = false;
 
-  async function replay(line: Buffer, number: number): Promise<void> {
-    openLetters++;
-    openBytes += line.length;
-    const failure = await resend(line, resenders);
-    if (failure) failed++;
-    else replayed += succeeded[number] = 1;
-    firstFailure ??= failure;
-    openLetters--;
-    openBytes -= line.length;
-    settled.notify();
+  constructor(
+    private readonly store: DeadLetterStore,
+    private readonly programName: string,
+    private readonly resenders: Resenders,
+  ) {
+    let fail!: (error: unknown) => void;
+    this.outcome = new Promise((resolve, reject) => ([this.answer, fail] = [resolve, reject]));
+    this.finished = this.run().catch(fail);
   }
 
-  for await (const line of store.file.lines(sizeBytes)) {
-    await settled.until(() => openLetters < MAX_OPEN_LETTERS && openBytes < MAX_OPEN_BYTES);
-    if (stopping.aborted) break;
-    void replay(line, lineNumber++);
+  /** Sends no more letters. Those on their way still count. */
+  stop(): void {
+    this.isStopping = true;
   }
-  await settled.until(() => openLetters === 0);
-  const remaining = await store.change(async (file) => {
-    // A file that has shrunk was changed by hand, so its lines are no longer the ones that were numbered.
-    if (replayed > 0 && file.sizeBytes >= sizeBytes) await file.remove((number) => succeeded[number] === 1);
-    return file.lineCount;
-  });
-  return { replayed, failed, remaining, firstFailure };
-}
 
-async function resend(
-  line: Buffer,
-  resenders: Readonly<Record<string, Resender | undefined>>,
-): Promise<Notice | undefined> {
-  let letter: DeadLetter;
-  let payload: Buffer;
-  try {
-    letter = JSON.parse(line.toString()) as DeadLetter;
-    payload = Buffer.from(letter.payload, "base64");
-  } catch {
-    return { code: "plugin.dead_letter_damaged", message: "a line of the dead-letter file is not a dead letter" };
+  /** Ends without touching the file again. */
+  cancel(): void {
+    this.isStopping = this.isCancelled = true;
+    this.changed.notify();
   }
-  const resender = resenders[letter.interface];
-  if (resender) return resender(letter, payload);
-  return { code: "plugin.interface_unused", message: `no Flow uses this instance as a ${letter.interface} now` };
+
+  private async run(): Promise<void> {
+    const { sizeBytes, lineCount } = await this.store.change((file) => ({ ...file }));
+    this.fates = new Uint8Array(lineCount);
+    const hasRoom = (): boolean => this.openLetters < MAX_OPEN_LETTERS && this.openBytes < MAX_OPEN_BYTES;
+    let lineNumber = 0;
+    for await (const line of this.store.file.lines(sizeBytes)) {
+      if (!hasRoom()) await this.until(hasRoom);
+      if (this.isStopping) break;
+      void this.replay(line, lineNumber++);
+    }
+    await this.until(() => this.openLetters === 0);
+    await this.removeSucceededAndAnswer();
+  }
+
+  private async until(holds: () => boolean): Promise<void> {
+    for (;;) {
+      const settled = this.replayed + this.failed;
+      if (await this.changed.untilOrAfter(STALLED_MS, () => this.isCancelled || holds())) return;
+      if (this.replayed + this.failed === settled) await this.removeSucceededAndAnswer();
+    }
+  }
+
+  private async removeSucceededAndAnswer(): Promise<void> {
+    const remaining = await this.store.change(async (file) => {
+      const numbers = Uint32Array.from(this.fates.keys()).filter((number) => this.fates[number] !== Fate.Removed);
+      // A file that has shrunk was changed by hand, so its lines are no longer the ones that were numbered.
+      if (this.isCancelled || this.removed === this.replayed || file.lineCount < numbers.length) return file.lineCount;
+      await file.remove((line) => {
+        if (line >= numbers.length || this.fates[numbers[line]!] !== Fate.Succeeded) return false;
+        this.fates[numbers[line]!] = Fate.Removed;
+        this.removed++;
+        return true;
+      });
+      return file.lineCount;
+    });
+    const { replayed, failed, firstFailure } = this;
+    const waiting = this.isStopping ? 0 : this.fates.length - replayed - failed;
+    this.answer({ replayed, failed, remaining, waiting, firstFailure });
+  }
+
+  private async replay(line: Buffer, number: number): Promise<void> {
+    this.openLetters++;
+    this.openBytes += line.length;
+    const failure = await this.resend(line);
+    if (failure) {
+      this.failed++;
+      this.firstFailure ??= failure;
+    } else {
+      this.replayed++;
+      this.fates[number] = Fate.Succeeded;
+    }
+    this.openLetters--;
+    this.openBytes -= line.length;
+    this.changed.notify();
+  }
+
+  private async resend(line: Buffer): Promise<Notice | undefined> {
+    let letter: DeadLetter;
+    let payload: Buffer;
+    try {
+      letter = JSON.parse(line.toString()) as DeadLetter;
+      payload = Buffer.from(letter.payload, "base64");
+    } catch {
+      return { code: "plugin.dead_letter_damaged", message: "a line of the dead-letter file is not a dead letter" };
+    }
+    if (letter.programName !== this.programName) {
+      const message = `it was stored by ${letter.programName}, and would mean something else to ${this.programName}`;
+      return { code: "plugin.dead_letter_foreign", message };
+    }
+    const resender = this.resenders[letter.interface];
+    if (resender) return resender(letter, payload);
+    return { code: "plugin.interface_unused", message: `no Flow uses this instance as a ${letter.interface} now` };
+  }
 }

@@ -26,6 +26,7 @@ export class SinkChannel implements DeliveryOwner {
   /** Oldest first, until they are released. */
   private readonly deliveries: Delivery[] = [];
   private readonly failing = new Set<Delivery>();
+  private startGuest: (() => void) | undefined;
   private isReleaseQueued = false;
 
   constructor(
@@ -46,6 +47,7 @@ export class SinkChannel implements DeliveryOwner {
   abandon(): void {
     this.abandonment.abort();
     this.socket.destroy();
+    this.startBatches();
     if (this.writing === 0) this.wentQuiet();
   }
 
@@ -66,8 +68,28 @@ export class SinkChannel implements DeliveryOwner {
     }
   }
 
+  /** Runs a write from elsewhere in this channel's name, as one of the batches that it may have in flight. */
+  async inTurn(write: () => void | Promise<void>): Promise<void> {
+    await new Promise<void>((start) => {
+      this.startGuest = start;
+      this.startBatches();
+    });
+    try {
+      await write();
+    } finally {
+      this.writing--;
+      if (this.abandoned.aborted) this.abandon();
+      else this.startBatches();
+    }
+  }
+
   private startBatches(): void {
     const limit = this.sink.maxBatchesInFlight ?? 1;
+    if (this.startGuest && (this.writing < limit || this.abandoned.aborted)) {
+      this.writing++;
+      this.startGuest();
+      this.startGuest = undefined;
+    }
     while (this.writing < limit && this.failing.size === 0 && !this.abandoned.aborted) {
       if (this.frames.nextFrameBytes() === 0) return;
       void this.deliver();

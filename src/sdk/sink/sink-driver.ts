@@ -75,7 +75,9 @@ export class SinkDriver {
       };
       const { signal } = this.stopping;
       try {
-        if (!signal.aborted) await this.sink.write(batch, signal);
+        const write = (): void | Promise<void> => (signal.aborted ? undefined : this.sink.write(batch, signal));
+        const live = [...this.channels].find((each) => each.flowId === flowId && each.channelIndex === channelIndex);
+        await (live ? live.inTurn(write) : write());
         for (const { settle } of letters) settle(signal.aborted ? STOPPED_CAUSE : undefined);
       } catch (error) {
         const failure = { code: "sink.write_failed", message: messageOf(error) };

@@ -1,7 +1,7 @@
 // A Source's end of one channel: its window, and the records that wait to be sent or sent again.
 //
 // Invariants:
-// - Every submitted record is handed to `owner.settle` or `owner.fail` once for each time that it is sent, and once
+// - Every submitted record is handed back to the owner once for each time that it is sent, and once
 //   if it never is.
 // - Resends go out in their original order, ahead of anything that has not been sent yet.
 import type { Socket } from "node:net";
@@ -16,6 +16,8 @@ import { OpenRecords, type RecordVisitor } from "./open-records.js";
 export type Failure = Exclude<Result, { status: "OK" }>;
 
 const STOPPED: Failure = { status: "RETRY", cause: STOPPED_CAUSE };
+/** A record that has not failed again by then is waiting for an emit, which may need new input. */
+const TRIAL_MS = 1000;
 /** Lets a Source read ahead into its socket while the pages of a few slow records stay alive. */
 const HELD_BYTES_FACTOR = 4;
 
@@ -34,6 +36,7 @@ export class KeptRecord<Ticket> {
 
 export interface ChannelOwner<Ticket> {
   settle(ticket: Ticket): void;
+  succeed(record: KeptRecord<Ticket>): void;
   fail(channel: SourceChannel<Ticket>, record: KeptRecord<Ticket>, failure: Failure): void;
   /** Results have been handled, so there may be room. */
   progressed(): void;
@@ -48,6 +51,8 @@ export class SourceChannel<Ticket> {
   private resends: KeptRecord<Ticket>[] = [];
   private unsent: KeptRecord<Ticket>[] = [];
   private resendTimer: NodeJS.Timeout | undefined;
+  /** Runs while a record that has failed is being tried again. Nothing new passes it meanwhile. */
+  private trial: NodeJS.Timeout | undefined;
   private isFlushQueued = false;
   private result = OK;
   private occupied = 0;
@@ -77,7 +82,7 @@ export class SourceChannel<Ticket> {
   }
 
   hasRoom(): boolean {
-    const isWaiting = this.resends.length > 0 || this.unsent.length > 0;
+    const isWaiting = this.resends.length > 0 || this.unsent.length > 0 || this.trial !== undefined;
     return !isWaiting && !this.isEnding && this.hasWindow(this.occupied, this.occupiedBytes);
   }
 
@@ -91,12 +96,15 @@ export class SourceChannel<Ticket> {
     }
   }
 
-  /** Counts a failed record against the window until the returned function is called, so that it pauses the Source. */
-  occupy({ payload }: KeptRecord<Ticket>): () => void {
-    this.occupied++;
+  /**
+   * Counts a failed record against the window until the returned function is called, so that it pauses the Source.
+   * One that nothing may pass takes the whole window.
+   */
+  occupy({ payload }: KeptRecord<Ticket>, places: number): () => void {
+    this.occupied += places;
     this.occupiedBytes += payload.length;
     return () => {
-      this.occupied--;
+      this.occupied -= places;
       this.occupiedBytes -= payload.length;
     };
   }
@@ -142,8 +150,21 @@ export class SourceChannel<Ticket> {
 
   private sendWaiting(): void {
     if (this.resendTimer) return;
-    if (this.resends.length > 0) this.resends = this.sendFrom(this.resends.sort((a, b) => a.order - b.order));
-    if (this.resends.length === 0 && this.unsent.length > 0) this.unsent = this.sendFrom(this.unsent);
+    if (this.resends.length > 0) {
+      if (this.resends.some(({ errors }) => errors > 0)) this.beginTrial();
+      this.resends = this.sendFrom(this.resends.sort((a, b) => a.order - b.order));
+    }
+    const mayPass = this.resends.length === 0 && (this.trial === undefined || this.isEnding);
+    if (mayPass && this.unsent.length > 0) this.unsent = this.sendFrom(this.unsent);
+  }
+
+  private beginTrial(): void {
+    clearTimeout(this.trial);
+    this.trial = setTimeout(() => {
+      this.trial = undefined;
+      this.sendWaiting();
+      this.owner.progressed();
+    }, TRIAL_MS);
   }
 
   /** Returns the records that have no room yet. */
@@ -174,7 +195,8 @@ export class SourceChannel<Ticket> {
   };
 
   private readonly succeed: RecordVisitor<Ticket | KeptRecord<Ticket>> = (held) => {
-    this.owner.settle(held instanceof KeptRecord ? held.ticket : held);
+    if (held instanceof KeptRecord) this.owner.succeed(held);
+    else this.owner.settle(held);
   };
 
   private readonly fail: RecordVisitor<Ticket | KeptRecord<Ticket>> = (held, number, chunk, offset) => {

@@ -27,6 +27,8 @@ export class SourceDriver<Config, Ticket> implements ChannelOwner<AnyTicket<Tick
   private hasEnded = false;
   /** The Source's records that it has not had back. */
   private openRecords = 0;
+  /** Those of them that have failed, and that `onError` says to keep trying. */
+  private recordsInRetry = 0;
 
   constructor(
     private readonly runtime: PluginRuntime<Config>,
@@ -71,6 +73,7 @@ export class SourceDriver<Config, Ticket> implements ChannelOwner<AnyTicket<Tick
     this.changed.notify();
     await this.reading;
     for (const channel of this.channels) channel.end();
+    this.changed.notify();
   }
 
   /** Takes the last results, which the Pipeline sends before it closes each channel. */
@@ -97,13 +100,18 @@ export class SourceDriver<Config, Ticket> implements ChannelOwner<AnyTicket<Tick
     this.source.settle(ticket, result);
   }
 
+  succeed(record: KeptRecord<AnyTicket<Ticket>>): void {
+    if (record.errors > 0 && --this.recordsInRetry === 0) this.runtime.reporter.setProblem("retry", undefined);
+    this.settle(record.ticket);
+  }
+
   fail(channel: SourceChannel<AnyTicket<Ticket>>, record: KeptRecord<AnyTicket<Ticket>>, failure: Failure): void {
     const isReplayed = record.ticket instanceof Replayed;
     const policy = this.source.failurePolicy;
     if (failure.status === "RETRY" && isScriptFailure(failure.cause)) record.scriptFailures++;
     const isHopeless = failure.status === "ERROR" || record.scriptFailures >= MAX_SCRIPT_FAILURES;
     if (isReplayed ? isHopeless : !policy) this.settle(record.ticket, failure);
-    else if (!isHopeless || policy?.onError === "retry") this.retry(channel, record, failure);
+    else if (!isHopeless || policy?.onError === "retry") this.retry(channel, record, failure, isHopeless);
     else if (policy?.onError === "drop") {
       this.runtime.reporter.countDropped(1);
       this.settle(record.ticket);
@@ -129,20 +137,12 @@ export class SourceDriver<Config, Ticket> implements ChannelOwner<AnyTicket<Tick
   }
 
   private submit(channel: SourceChannel<AnyTicket<Ticket>>, payload: Uint8Array, ticket: AnyTicket<Ticket>): void {
-    if (payload.length <= this.binding.maxRecordBytes) return channel.submit(payload, ticket);
+    const { maxRecordBytes } = this.binding;
+    if (payload.length <= maxRecordBytes) return channel.submit(payload, ticket);
     const record = new KeptRecord(ticket, new Uint8Array(payload));
-    this.refuseOversized(channel, record, (fail) => queueMicrotask(fail));
-  }
-
-  /** Fails a record that cannot be sent, when `schedule` says so. Until then it fills the window like any other. */
-  private refuseOversized(
-    channel: SourceChannel<AnyTicket<Ticket>>,
-    record: KeptRecord<AnyTicket<Ticket>>,
-    schedule: (fail: () => void) => void,
-  ): void {
-    const message = `the record has ${record.payload.length} bytes, over the Flow's maxRecordBytes of ${this.binding.maxRecordBytes}`;
-    const release = channel.occupy(record);
-    schedule(() => {
+    const message = `the record has ${payload.length} bytes, over the Flow's maxRecordBytes of ${maxRecordBytes}`;
+    const release = channel.occupy(record, 1);
+    queueMicrotask(() => {
       release();
       this.fail(channel, record, { status: "ERROR", cause: { code: "ingress.record_too_large", message } });
       this.progressed();
@@ -152,21 +152,27 @@ export class SourceDriver<Config, Ticket> implements ChannelOwner<AnyTicket<Tick
   private retry(
     channel: SourceChannel<AnyTicket<Ticket>>,
     record: KeptRecord<AnyTicket<Ticket>>,
-    failure: Failure,
+    { cause }: Failure,
+    isHopeless: boolean,
   ): void {
-    const giveBack = (): void => this.settle(record.ticket, { status: "RETRY", cause: failure.cause });
+    const giveBack = (): void => this.settle(record.ticket, { status: "RETRY", cause });
     if (channel.isEnding) return giveBack();
-    if (record.payload.length > this.binding.maxRecordBytes) {
-      // Only an update can let it through, and that restarts the Source.
-      this.runtime.reporter.setProblem("oversized record", `${failure.cause.message}; raise it, or change onError`);
-      return this.refuseOversized(
-        channel,
-        record,
-        (fail) => void this.changed.until(() => channel.isEnding).then(fail),
+    if (isHopeless) {
+      if (record.errors++ === 0) this.recordsInRetry++;
+      this.runtime.reporter.setProblem(
+        "retry",
+        `paused on a record that fails, as onError is "retry": ${cause.message}`,
       );
     }
-    if (failure.status === "ERROR") record.errors++;
-    channel.resend(record, delayAfter(this.runtime.sdk.retryBackoff, record.errors + record.scriptFailures));
+    if (record.payload.length <= this.binding.maxRecordBytes) {
+      return channel.resend(record, delayAfter(this.runtime.sdk.retryBackoff, record.errors + record.scriptFailures));
+    }
+    // Only an update can let it through, and that restarts the Source.
+    channel.occupy(record, this.binding.maxPendingRecords);
+    void this.changed
+      .until(() => channel.isEnding)
+      .then(giveBack)
+      .then(() => this.progressed());
   }
 
   private async store(
@@ -176,7 +182,7 @@ export class SourceDriver<Config, Ticket> implements ChannelOwner<AnyTicket<Tick
     policy: FailurePolicy,
   ): Promise<void> {
     const origin = { interface: "source", flowId: this.binding.flowId, channelIndex: channel.index, cause } as const;
-    const release = channel.occupy(record);
+    const release = channel.occupy(record, 1);
     const isStored = await this.runtime.deadLetters.add(origin, record.payload, policy);
     release();
     this.settle(record.ticket, isStored ? OK : { status: "RETRY", cause });

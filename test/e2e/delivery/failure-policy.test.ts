@@ -2,6 +2,7 @@ import { appendFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { PayloadReader } from "../../../src/sdk/index.js";
+import { DUMMY, instanceOf } from "../../support/documents.js";
 import { scriptOf, startScripted } from "../../support/scripted.js";
 import { until } from "../../support/until.js";
 
@@ -152,4 +153,57 @@ test("at maxDeadLetterBytes the instance pauses and says so, and resumes when th
   await expect.poll(() => input.outcomes).toEqual(["bad 1 OK", "bad 2 OK"]);
   expect(await letters()).toMatchObject([{ line: "bad 2" }]);
   await runner.untilStatus("test", (status) => status.pluginInstances[0].health.ok);
+});
+
+test('under onError "retry", a failing record holds up its channel and shows in health', async () => {
+  const { runner, input, output, applyScript } = await start({ onError: "retry" });
+  await input.submit(["bad"]);
+  const { pluginInstances } = await runner.untilStatus("test", (status) => !status.pluginInstances[0].health.ok);
+  expect(pluginInstances[0].health.message).toMatch(/onError is "retry".*cannot use bad/);
+  await input.submit(["behind it"]);
+  const { error } = (await runner.status("test")).flows[0];
+  await runner.untilStatus("test", ({ flows }) => flows[0].error > error + 3);
+  await applyScript(scriptOf());
+  await expect.poll(() => output.delivered).toEqual(["bad", "behind it"]);
+  await runner.untilStatus("test", (status) => status.pluginInstances[0].health.ok);
+});
+
+test("a replay whose last letters wait for an emit answers, makes room, and finishes with later input", async () => {
+  const { runner, input, output, applyScript, letters, replay } = await start({});
+  await input.submit(["bad 1", "bad 2", "bad 3"]);
+  await until(() => input.results.length === 3);
+  await applyScript(scriptOf('if held then send(held .. "+" .. line) held = nil else held = line end'));
+  expect(await replay()).toMatchObject({ replayed: 2, remaining: 1, instances: [{ waiting: 1 }] });
+  expect(await letters()).toMatchObject([{ line: "bad 3" }]);
+
+  await input.submit(["4"]);
+  await runner.untilStatus("test", ({ pluginInstances }) => pluginInstances[0].deadLetters === 0);
+  expect(output.delivered).toEqual(["bad 1+bad 2", "bad 3+4"]);
+});
+
+test("a replay keeps the letters of a Program that the instance no longer runs", async () => {
+  const { input, apply, letters, replay } = await start({});
+  await input.submit(["bad"]);
+  await until(() => input.results.length === 1);
+  await apply({ main: { script: "function main() emit() end" } }, { input: instanceOf(DUMMY) });
+  expect(await replay()).toMatchObject({
+    failed: 1,
+    instances: [{ firstFailure: { code: "plugin.dead_letter_foreign" } }],
+  });
+  expect(await letters()).toMatchObject([{ line: "bad", programName: "test.tenon.scripted" }]);
+});
+
+test("a Sink's replay waits its turn behind the channel's write", async () => {
+  const { input, output, replay } = await start({});
+  output.judge = () => ({ refusal: "no" });
+  await input.submit(["refused"]);
+  await until(() => input.results.length === 1);
+  output.judge = () => undefined;
+  output.hold();
+  await input.submit(["live"]);
+  await until(() => output.writes.length === 1);
+  expect(await replay()).toMatchObject({ replayed: 0, instances: [{ waiting: 1 }] });
+  expect(output.writes).toHaveLength(1);
+  output.release();
+  await expect.poll(() => output.delivered).toEqual(["live", "refused"]);
 });
