@@ -1,4 +1,5 @@
 // A channel with its sockets and its turn on the thread. The main thread calls the public methods, in order.
+import { performance } from "node:perf_hooks";
 import type { LuaEngine, ScriptFailure } from "../../lua/script-vm.js";
 import { Condition, MAX_TIMER_MS } from "../../platform/waiting.js";
 import { FrameReader } from "../../protocol/frame-reader.js";

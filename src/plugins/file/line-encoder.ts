@@ -1,20 +1,22 @@
 import { PayloadWriter } from "../../sdk/index.js";
 
-const OFFSET_TAG = 3 << 3;
 const LINE_TAG = (1 << 3) | 2;
+const OFFSET_TAG = 3 << 3;
 /** Room for two tags and two varints. */
 const HEADER_BYTES = 16;
 const USUAL_LINE_BYTES = 2048;
 
-/** Encodes the lines of one file as `SourceRecordPayload`s. The fields that never change are written once, first. */
+/** Encodes the lines of one file as `SourceRecordPayload`s. Fields go in order, which the channel decodes fastest. */
 export class LineEncoder {
-  private readonly constantFields: Uint8Array;
+  private readonly pathField: Uint8Array;
+  private readonly fileIdField: Uint8Array;
   private readonly usual: Uint8Array;
   /** Views of `usual` by their length, so that a line costs no new one. */
   private readonly views: (Uint8Array | undefined)[];
 
   constructor(path: string, fileId: string) {
-    this.constantFields = new PayloadWriter().string(2, path).string(4, fileId).finish();
+    this.pathField = new PayloadWriter().string(2, path).finish();
+    this.fileIdField = new PayloadWriter().string(4, fileId).finish();
     this.usual = this.allocate(USUAL_LINE_BYTES);
     this.views = new Array<undefined>(this.usual.length + 1);
   }
@@ -22,18 +24,22 @@ export class LineEncoder {
   /** The payload, valid until the next call. */
   encode(line: Uint8Array, offset: number): Uint8Array {
     const target = line.length <= USUAL_LINE_BYTES ? this.usual : this.allocate(line.length);
-    let length = writeVarintField(target, this.constantFields.length, OFFSET_TAG, offset);
-    length = writeVarintField(target, length, LINE_TAG, line.length);
-    target.set(line, length);
-    length += line.length;
+    let length = writeVarintField(target, 0, LINE_TAG, line.length);
+    length = writeBytes(target, length, line);
+    length = writeBytes(target, length, this.pathField);
+    length = writeVarintField(target, length, OFFSET_TAG, offset);
+    length = writeBytes(target, length, this.fileIdField);
     return target === this.usual ? (this.views[length] ??= target.subarray(0, length)) : target.subarray(0, length);
   }
 
   private allocate(lineBytes: number): Uint8Array {
-    const target = new Uint8Array(this.constantFields.length + HEADER_BYTES + lineBytes);
-    target.set(this.constantFields);
-    return target;
+    return new Uint8Array(this.pathField.length + this.fileIdField.length + HEADER_BYTES + lineBytes);
   }
+}
+
+function writeBytes(target: Uint8Array, at: number, bytes: Uint8Array): number {
+  target.set(bytes, at);
+  return at + bytes.length;
 }
 
 function writeVarintField(target: Uint8Array, at: number, tag: number, value: number): number {
