@@ -4,7 +4,7 @@ import { bufferOf } from "../text.js";
 
 const MAX_QUOTED_BYTES = 100;
 
-/** A name or key that the script gave, for a message. Never use it on a value that may come from a record. */
+/** A name or key that the script gave, for a message. */
 export function describeValue(lua: LuaState, index: number): string {
   const type = lua.typeOf(index);
   if (type === "integer" || type === "float") return String(lua.readNumber(index));

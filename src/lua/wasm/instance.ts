@@ -108,8 +108,8 @@ export function instantiate(memoryLimitBytes: number, host: InstanceHost): Insta
       emscripten_date_now: () => Math.random() * 2 ** 41,
     },
   });
-  // V8 keeps the exports in a dictionary, which is slow to call through; a copy is an ordinary object.
-  const exports = { ...linked } as unknown as LuaExports;
+  // V8 keeps the exports in a dictionary, which is slow to call through. As a prototype, they become constants.
+  const exports = Object.create({ ...linked }) as LuaExports;
 
   const { buffer } = memory;
   const [bytes, words] = [new Uint8Array(buffer), new Int32Array(buffer)];

@@ -134,7 +134,9 @@ describe("the limits that only wasm holds promptly", () => {
 
   test("1,024 VMs run side by side", async () => {
     const script = "local count = 0 function main() count = count + 1 print(count) end";
-    const vms = await Promise.all(Array.from({ length: 1024 }, () => startVm("wasm", script, { memoryLimitBytes: MIB / 8 })));
+    const vms = await Promise.all(
+      Array.from({ length: 1024 }, () => startVm("wasm", script, { memoryLimitBytes: MIB / 8 })),
+    );
     for (const { send } of vms) send();
     expect(new Set(vms.flatMap(({ prints }) => prints))).toEqual(new Set(["1"]));
   });

@@ -48,6 +48,8 @@ describe.each(ENGINES)("payload views on %s", (engine) => {
   ])("%s", async (expression, expected) => expect(await show(expression, fields)).toBe(expected));
 
   test.each([
+    ["fields come in any order", "4a0161 2801 4001", "all.aInt32, all.aBool, all.deviceId", "1 true a"],
+    ["the parts of an empty message merge", "9a0103 0a0161 9a0100", "all.part.name", "a"],
     ["a later scalar wins", "2801 2802", "all.aInt32", "2"],
     ["the parts of a message merge", "9a0103 0a0161 9a0102 1002", "all.part.name, all.part.size", "a 1"],
     ["the last member of a oneof wins", "820200 f20101 61 f80105", "all.piece, all.word, all.count", "nil nil 5"],

@@ -1,5 +1,5 @@
-// The shortcut from a record to its event. It takes fields of the types in plan.ts, each at most once and in the
-// order of their numbers, which is how every protobuf library writes them. It gives up on anything else.
+// The shortcut from a record to its event. It takes fields of the types in plan.ts, and gives up on any other, on
+// unknown fields, on a message that comes in parts, and on every error.
 import { FALSE, FLOAT, INTEGER, LuaString, SCRATCH_END, SCRATCH_START, State, Table, TRUE } from "./lua";
 import { BOOL, BYTES, DOUBLE, FieldPlan, INT32, INT64, MAX_DEPTH, MESSAGE, MessagePlan, STRING, UINT32 } from "./plan";
 import { isUtf8, pushString } from "./strings";
@@ -34,27 +34,26 @@ export function pushRecordEvent(
 
 function pushView(L: State, plan: MessagePlan, end: usize, viewMetatable: Table, depth: i32): bool {
   if (depth > MAX_DEPTH || !L.reserve(plan.fieldCount + 4)) return false;
-  let tag = nextTag(end);
-  for (let index = 0; index < plan.fieldCount; index++) {
+  for (let index = 0; index < plan.fieldCount; index++) L.push().copyFrom(plan.defaults.array.plus(index));
+  while (at < end) {
+    const index = indexOfTag(plan, varint());
+    if (index < 0) return false;
     const field = plan.field(index);
-    if (tag !== i64(field.tag)) {
-      L.push().copyFrom(plan.defaults.array.plus(index));
-    } else {
-      if (!pushField(L, field, end, viewMetatable, depth)) return false;
-      tag = nextTag(end);
-    }
+    if (field.type === MESSAGE && !L.top.plus(index - plan.fieldCount).isNil) return false;
+    if (!pushField(L, field, end, viewMetatable, depth)) return false;
+    L.top = L.top.plus(-1);
+    L.top.plus(index - plan.fieldCount).copyFrom(L.top);
   }
-  if (tag !== END || at !== end) return false;
+  if (at !== end) return false;
   makeShaped(L, plan.shape, plan.fieldCount);
   makeProxy(L, viewMetatable);
   return true;
 }
 
-const END: i64 = -1;
-
-function nextTag(end: usize): i64 {
-  // A tag too large for any field must not look like the end.
-  return at < end ? i64(min(varint(), u64(1) << 32)) : END;
+function indexOfTag(plan: MessagePlan, tag: u64): i32 {
+  let index = plan.fieldCount - 1;
+  while (index >= 0 && u64(plan.field(index).tag) !== tag) index--;
+  return index;
 }
 
 function pushField(L: State, field: FieldPlan, end: usize, viewMetatable: Table, depth: i32): bool {
