@@ -57,7 +57,10 @@ export default typescript.config(
     // AssemblyScript: its compiler checks the types, and its integers have 64 bits.
     files: ["src/lua/wasm/native/**"],
     extends: [typescript.configs.disableTypeChecked],
-    rules: { "no-loss-of-precision": "off" },
+    rules: {
+      "no-loss-of-precision": "off",
+      "@typescript-eslint/no-unused-vars": ["error", { argsIgnorePattern: "^_" }],
+    },
   },
   importRules,
 );

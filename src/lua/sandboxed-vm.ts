@@ -1,7 +1,7 @@
 import type { ScriptPhase } from "../protocol/pipeline-messages.js";
 import type { LuaSettings } from "../protocol/pipeline-spec.js";
-import { buildSandbox, type Sandbox } from "./api/sandbox.js";
-import { Effects } from "./api/effects.js";
+import { buildSandbox, type Sandbox } from "./sandbox/sandbox.js";
+import { Effects } from "./sandbox/effects.js";
 import { CpuMeter } from "./cpu-meter.js";
 import { describeFailure, failure } from "./failures.js";
 import type { LuaState, LuaStateFactory } from "./lua-state.js";

@@ -1,7 +1,7 @@
 // A builder is a userdata with one slot for each field of its message. A slot is nil, a checked value, another
 // builder, or a table of either. So all of a builder is Lua's to count and to collect.
-import { describeValue } from "../api/arguments.js";
-import { anchorOpaqueMetatable } from "../api/read-only.js";
+import { describeValue } from "../sandbox/arguments.js";
+import { anchorOpaqueMetatable } from "../sandbox/read-only.js";
 import type { CpuMeter } from "../cpu-meter.js";
 import { ScriptError } from "../errors.js";
 import type { Anchor, HostFunction, LuaState } from "../lua-state.js";

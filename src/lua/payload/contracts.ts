@@ -1,5 +1,5 @@
-import { describeValue } from "../api/arguments.js";
-import { anchorOpaqueMetatable } from "../api/read-only.js";
+import { describeValue } from "../sandbox/arguments.js";
+import { anchorOpaqueMetatable } from "../sandbox/read-only.js";
 import type { ByteWriter } from "../byte-writer.js";
 import type { CpuMeter } from "../cpu-meter.js";
 import { ScriptError } from "../errors.js";

@@ -1,5 +1,5 @@
 // Each protobuf scalar type: how it goes from the wire to Lua, which Lua values it takes, and how they go back.
-import { isNumber } from "../api/arguments.js";
+import { isNumber } from "../sandbox/arguments.js";
 import type { ByteWriter } from "../byte-writer.js";
 import type { LuaState } from "../lua-state.js";
 import { isUtf8Range, pushText, readText } from "../text.js";
