@@ -1,9 +1,8 @@
 import type { Socket } from "node:net";
 
-/** Reads this close together are a burst. */
-const BURST_GAP_MS = 0.5;
-/** The burst goes on while a rest gathers this many packets. */
-const BURST_PACKETS = 4;
+/** A burst is this many packets within a period, and lasts through the next. */
+const BURST_PACKETS = 40;
+const PERIOD_MS = 20;
 const REST_MS = 1;
 
 /**
@@ -15,8 +14,9 @@ export class ReadGate {
   /** Its owner has no room for more. */
   isHeld = false;
   private isResting = false;
-  private hasRested = false;
-  private lastReadAt = -Infinity;
+  private periodEndsAt = 0;
+  private packetsInPeriod = 0;
+  private burstEndsAt = 0;
   private restTimer: NodeJS.Timeout | undefined;
 
   constructor(private readonly socket: Socket) {}
@@ -30,10 +30,13 @@ export class ReadGate {
   /** Takes note of a read that has emptied the socket. */
   noteRead(packets: number): void {
     const now = performance.now();
-    const isBurst = this.hasRested ? packets >= BURST_PACKETS : now - this.lastReadAt < BURST_GAP_MS;
-    this.lastReadAt = now;
-    this.hasRested = isBurst;
-    if (!isBurst) return;
+    if (now >= this.periodEndsAt) {
+      this.periodEndsAt = now + PERIOD_MS;
+      this.packetsInPeriod = 0;
+    }
+    this.packetsInPeriod += packets;
+    if (this.packetsInPeriod >= BURST_PACKETS) this.burstEndsAt = this.periodEndsAt + PERIOD_MS;
+    if (now >= this.burstEndsAt) return;
     this.isResting = true;
     this.apply();
     this.restTimer = this.restTimer?.refresh() ?? setTimeout(this.endRest, REST_MS);
