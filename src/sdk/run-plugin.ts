@@ -1,5 +1,6 @@
 import { setFlagsFromString } from "node:v8";
 import { messageOf } from "../platform/errors.js";
+import { collectGarbageAfterBursts } from "../platform/idle-collection.js";
 import { PROTOCOL_VERSION, type SdkConfig } from "../protocol/plugin-messages.js";
 import type { Plugin } from "./plugin.js";
 import { PluginSession } from "./plugin-session.js";
@@ -17,6 +18,7 @@ async function start<Config, Ticket>(plugin: Plugin<Config, Ticket>): Promise<vo
   if (sdk.protocolVersion < PROTOCOL_VERSION) throw new Error("this plugin needs a newer Tenon");
   await new PluginSession<Config, Ticket>(sdk, await readConfigLine(), () => exit(0)).start(plugin);
   keepYoungGenerationSmall();
+  collectGarbageAfterBursts();
 }
 
 /**

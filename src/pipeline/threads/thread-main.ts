@@ -3,6 +3,7 @@ import { parentPort, workerData } from "node:worker_threads";
 import { loadLuaEngine } from "../../lua/load-engine.js";
 import type { LuaEngine } from "../../lua/script-vm.js";
 import { errorCodeOf, messageOf } from "../../platform/errors.js";
+import { collectGarbageAfterBursts } from "../../platform/idle-collection.js";
 import { Backlog } from "../diagnostics/backlog.js";
 import { LinkedChannel } from "./linked-channel.js";
 import type { ChannelCall, ThreadMessage, ThreadSettings } from "./thread-messages.js";
@@ -26,6 +27,7 @@ async function answer(engine: LuaEngine, { callId, channel: identity, method, ar
   }
 }
 
+collectGarbageAfterBursts();
 void loadLuaEngine(settings.lua).then((engine) => {
   parentPort!.on("message", (call: ChannelCall) => void answer(engine, call));
 });
