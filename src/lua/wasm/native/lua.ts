@@ -8,7 +8,6 @@ export const TRUE: u8 = 17;
 export const INTEGER: u8 = 3;
 export const FLOAT: u8 = 19;
 export const SHORT_STRING: u8 = 68;
-export const LONG_STRING: u8 = 84;
 export const TABLE: u8 = 69;
 export const USERDATA: u8 = 71;
 export const COLLECTABLE_BIT: u8 = 64;
