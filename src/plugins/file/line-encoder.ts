@@ -6,7 +6,7 @@ const OFFSET_TAG = 3 << 3;
 const HEADER_BYTES = 16;
 const USUAL_LINE_BYTES = 2048;
 
-/** Encodes the lines of one file as `SourceRecordPayload`s. Fields go in order, which the channel decodes fastest. */
+/** Encodes the lines of one file as `SourceRecordPayload`s. */
 export class LineEncoder {
   private readonly pathField: Uint8Array;
   private readonly fileIdField: Uint8Array;
