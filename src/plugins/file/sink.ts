@@ -34,6 +34,10 @@ export class FileSink implements Sink {
 
   write({ records }: Batch): void | Promise<void> {
     const file = this.append(joinLines(records));
+    if (this.failedAtStart) {
+      this.failedAtStart = false;
+      this.context.reportProblem(undefined);
+    }
     if (!this.syncs) return undefined;
     return file.sync()?.catch((error: unknown) => {
       if (this.file === file) void this.close();
@@ -49,10 +53,6 @@ export class FileSink implements Sink {
 
   /** Appends to whichever file is at the path now. */
   private append(lines: Uint8Array): OutputFile {
-    if (this.failedAtStart) {
-      this.failedAtStart = false;
-      this.context.reportProblem(undefined);
-    }
     try {
       let stats = statSync(this.path, { throwIfNoEntry: false });
       while (!stats || !this.file?.is(stats)) {

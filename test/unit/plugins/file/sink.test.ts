@@ -80,6 +80,7 @@ test("reports a missing folder from the start, and works once it exists", async 
   const { at, health, write, read } = start("later/out.txt");
   expect(health.problem).toMatch(/folder does not exist/);
   await expect(write("a")).rejects.toThrow(/folder does not exist/);
+  expect(health.problem).toMatch(/folder does not exist/);
   fs.mkdirSync(at("later"));
   await write("a");
   expect([read(), health.problem]).toEqual(["a\n", undefined]);
