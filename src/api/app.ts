@@ -29,15 +29,24 @@ export async function createHandler(api: Api, routes: readonly Route[]): Promise
     if (route) checkMediaType(route, headers);
   }
 
-  /** A path that does not decode reaches no route, yet access and the media type come before it. */
-  function refuseBadUrl(request: FastifyRequest): unknown {
-    const route = routes.find(({ method, url }) => method === request.method && request.url.startsWith(prefixOf(url)));
+  /** For a request that reaches no route: access and the media type still come before its `refusal`. */
+  function firstRefusal(request: FastifyRequest, refusal: Refusal, route?: Route): unknown {
     try {
       admit(request, "read", route);
-      return invalidPath();
-    } catch (refusal) {
       return refusal;
+    } catch (earlier) {
+      return earlier;
     }
+  }
+
+  function refuseBadUrl(request: FastifyRequest): unknown {
+    const route = routes.find(({ method, url }) => method === request.method && request.url.startsWith(prefixOf(url)));
+    return firstRefusal(request, invalidPath(), route);
+  }
+
+  function refuseUnknownRoute(request: FastifyRequest): unknown {
+    const message = `No route takes this ${request.method}. GET /openapi.json lists them.`;
+    return firstRefusal(request, new Refusal("route_not_found", message));
   }
 
   const app = leanFastify({
@@ -48,11 +57,11 @@ export async function createHandler(api: Api, routes: readonly Route[]): Promise
   // Handlers read bodies themselves: uploads stream to disk, and Documents are kept byte for byte.
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("*", (_request, _body, done) => done(null));
-  app.setErrorHandler((error, _request, reply) => sendError(reply, error, log));
-  app.setNotFoundHandler((request) => {
-    admit(request, "read");
-    throw new Refusal("route_not_found", `No route takes this ${request.method}. GET /openapi.json lists them.`);
-  });
+  // Fastify finds fault with some requests before it says that they have no route.
+  app.setErrorHandler((error, request, reply) =>
+    sendError(reply, request.is404 ? refuseUnknownRoute(request) : error, log),
+  );
+  app.setNotFoundHandler((request, reply) => sendError(reply, refuseUnknownRoute(request), log));
 
   for (const route of routes) {
     app.route({

@@ -76,8 +76,12 @@ test("every route admits exactly whom it should, of nobody, a reader and an admi
       }[least],
     );
   }
-  for (const path of ["/nowhere", "/documents/%zz"]) {
-    expect((await runner.call("GET", path, {}, tcp)).headers["www-authenticate"]).toMatch(/^Bearer/);
+  for (const [method, path] of [
+    ["GET", "/nowhere"],
+    ["QUERY", "/health"],
+    ["GET", "/documents/%zz"],
+  ]) {
+    expect((await runner.call(method, path, {}, tcp)).headers["www-authenticate"]).toMatch(/^Bearer/);
   }
 });
 

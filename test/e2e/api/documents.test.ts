@@ -81,6 +81,8 @@ test("each mistake gets its code, in the order of the checks, and changes nothin
     ["GET /pipelines/%", {}, undefined, "invalid_path"],
     ["GET /pipelines?detail=true&detail=true", {}, undefined, "invalid_query"],
     ["GET /nowhere", {}, undefined, "route_not_found"],
+    ["QUERY /documents/d", {}, undefined, "route_not_found"],
+    ["POST /nowhere", { "content-type": "not a type" }, good, "route_not_found"],
     ["POST /documents/d", JSONC, good, "route_not_found"],
   ];
   for (const [line, headers, body, code] of mistakes) {
