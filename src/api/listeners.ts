@@ -1,17 +1,14 @@
 import { once } from "node:events";
 import { lstat, mkdir, rm } from "node:fs/promises";
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { dirname } from "node:path";
-import type { Duplex } from "node:stream";
 import type { Logger } from "pino";
-import { errorCodeOf, messageOf, UserError } from "../platform/errors.js";
+import { messageOf, UserError } from "../platform/errors.js";
 import { finishesWithin } from "../platform/waiting.js";
-import { Refusal } from "../runner/refusal.js";
 import { hasListener } from "../runner/state/unix-socket.js";
-import type { TcpPolicy } from "./access.js";
-import { createHandler, type RequestHandler } from "./app.js";
-import { refuseConnection } from "./error-replies.js";
+import { createHandler } from "./app.js";
+import { wire } from "./connections.js";
 import type { ListenerSettings } from "./listener-settings.js";
 import type { Api } from "./route.js";
 import { routes } from "./routes/all.js";
@@ -25,7 +22,6 @@ const SERVER_OPTIONS = {
   keepAliveTimeout: 65_000,
   connectionsCheckingInterval: 5000,
 };
-const STALL_MS = 30_000;
 const MAX_TCP_CONNECTIONS = 512;
 const LAST_REPLIES_MS = 1000;
 
@@ -59,35 +55,6 @@ export async function openListeners(api: Api, { socketPath, tcp }: ListenerSetti
     await close();
     throw error;
   }
-}
-
-function wire(server: Server, handle: RequestHandler, policy: TcpPolicy | undefined, version: string): Server {
-  const responses = new WeakMap<Duplex, ServerResponse>();
-  const refuse = (socket: Duplex, refusal: Refusal): void => {
-    const response = responses.get(socket);
-    if (response?.headersSent && !response.writableFinished) socket.destroy();
-    else refuseConnection(socket, refusal, version);
-  };
-  const tooSlow = (): Refusal => new Refusal("request_timeout", "The request took too long to arrive. Send it again.");
-
-  const onRequest = (request: IncomingMessage, response: ServerResponse): void => {
-    if (request.httpVersion === "1.1" && request.headers.host === undefined) {
-      return refuse(request.socket, new Refusal("invalid_request", "HTTP/1.1 needs a Host header."));
-    }
-    responses.set(request.socket, response);
-    // Silence is the client's fault only if it owes a body, or has stopped reading over TCP.
-    response.on("timeout", () => {
-      if (!request.complete) refuse(request.socket, tooSlow());
-      else if (policy && response.writableLength > 0) request.socket.destroy();
-    });
-    handle(request, response, policy);
-  };
-  server.timeout = STALL_MS;
-  server.on("request", onRequest).on("checkExpectation", onRequest);
-  return server.on("clientError", (error, socket) => {
-    if (errorCodeOf(error) === "ERR_HTTP_REQUEST_TIMEOUT") refuse(socket, tooSlow());
-    else refuse(socket, new Refusal("invalid_request", `Send valid HTTP/1.1: ${messageOf(error)}.`));
-  });
 }
 
 async function listenOnSocket(server: Server, path: string): Promise<Server> {
