@@ -22,6 +22,14 @@ groups:
         annotations:
           summary: "{{ $labels.tenon_pipeline_id }} keeps restarting"
 
+      # Its Flows' metrics are missing meanwhile, so it does not show as stalled.
+      - alert: TenonPipelineUnresponsive
+        expr: tenon_pipeline_warnings{code="pipeline_unresponsive"} > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "The process of {{ $labels.tenon_pipeline_id }} does not answer"
+
       - alert: TenonInstanceUnhealthy
         expr: tenon_plugin_healthy == 0
         for: 5m

@@ -28,6 +28,7 @@ const TITLES = new Map([
   ["runner.pipeline_update_timed_out", "An update took too long"],
   ["runner.pipeline_exited", "Its process exited"],
   ["runner.pipeline_out_of_memory", "It ran out of memory"],
+  ["pipeline_unresponsive", "Its process does not answer"],
   ["dead_letters", "Records were set aside as dead letters"],
   ["flow_awaiting_emit", "A Flow is stalled, waiting for an emit"],
   ["flow_awaiting_sink", "A Flow is stalled, waiting for a Sink"],

@@ -64,9 +64,19 @@ export class ManagedPipeline {
   }
 
   async status(): Promise<PipelineStatus> {
-    const includePlugins = this.supervisor.process?.group.usage() === undefined;
-    await this.measure({ timeoutMs: STATUS_TIMEOUT_MS, includePlugins });
-    return statusOf(this.supervisor, this.currentProbe()?.latest);
+    await this.measureForStatus();
+    return this.statusWith(this.currentProbe()?.latest);
+  }
+
+  /** Without counts, and without waiting. It still asks the process, so that a later call can tell if that hangs. */
+  statusAtOnce(): PipelineStatus {
+    void this.measureForStatus();
+    return this.statusWith(undefined);
+  }
+
+  statusWith(reading: Reading | undefined): PipelineStatus {
+    const status = statusOf(this.supervisor, reading);
+    return { ...status, warnings: [...status.warnings, ...(this.currentProbe()?.warnings() ?? [])] };
   }
 
   /** Subscribers see the drain's diagnostics before they are closed. */
@@ -74,6 +84,11 @@ export class ManagedPipeline {
     await this.supervisor.stop();
     this.diagnostics.close(reason);
     this.taps.close(reason);
+  }
+
+  private measureForStatus(): Promise<unknown> {
+    const includePlugins = this.supervisor.process?.group.usage() === undefined;
+    return this.measure({ timeoutMs: STATUS_TIMEOUT_MS, includePlugins });
   }
 
   private currentProbe(): ProcessProbe | undefined {

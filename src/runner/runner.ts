@@ -12,7 +12,7 @@ import type { Program } from "../programs/program.js";
 import type { HealthReply } from "../protocol/api-replies.js";
 import type { RuntimeIssue } from "../protocol/status.js";
 import { ManagedPipeline } from "./managed-pipeline.js";
-import { statusOf, troublesOf } from "./observe/status.js";
+import { troublesOf } from "./observe/status.js";
 import { requirePrecondition, type Precondition } from "./precondition.js";
 import { isOutOfRoom, Refusal, shuttingDown } from "./refusal.js";
 import { revisionOf, type Revision } from "./revision.js";
@@ -67,8 +67,8 @@ export class Runner {
     const { config, resources } = this.services;
     const troubles = [
       ...this.storeWarnings(),
-      ...this.pipelines().flatMap(({ id, supervisor }) =>
-        troublesOf(statusOf(supervisor)).map((trouble) => ({ ...trouble, pipelineId: id })),
+      ...this.pipelines().flatMap((pipeline) =>
+        troublesOf(pipeline.statusAtOnce()).map((trouble) => ({ ...trouble, pipelineId: pipeline.id })),
       ),
     ];
     return {

@@ -63,12 +63,13 @@ test("Prometheus scrapes a live Runner with the example's job, and counts its re
 test("promtool accepts the example, and each alert fires for the Pipeline in trouble alone", () => {
   const directory = copyOfExample();
   const promtool = (...args: string[]) => execFileSync("promtool", args, { cwd: directory, encoding: "utf8" });
-  expect(promtool("check", "config", "prometheus.yml")).toContain("SUCCESS: 8 rules");
+  expect(promtool("check", "config", "prometheus.yml")).toContain("SUCCESS: 9 rules");
 
   // The values of each series over half an hour, for a sound Pipeline and for one in trouble.
   const series = {
     "tenon_pipeline_state{": ["3x30", "4x30"],
     "tenon_pipeline_restarts_total{": ["1x30", "0+1x30"],
+    'tenon_pipeline_warnings{code="pipeline_unresponsive",': ["0x30", "1x30"],
     "tenon_plugin_healthy{": ["1x30", "0x30"],
     "tenon_flow_pending{": ["100x30", "100x30"],
     'tenon_flow_completion_records_total{result="ok",': ["0+50x30", "7x30"],
@@ -85,7 +86,7 @@ test("promtool accepts the example, and each alert fires for the Pipeline in tro
   const firing = {
     expr: 'count by (tenon_pipeline_id) (ALERTS{alertstate="firing"})',
     eval_time: "25m",
-    exp_samples: [{ labels: '{tenon_pipeline_id="troubled"}', value: 8 }],
+    exp_samples: [{ labels: '{tenon_pipeline_id="troubled"}', value: 9 }],
   };
   const tests = [{ interval: "1m", input_series, promql_expr_test: [firing] }];
   writeFileSync(join(directory, "test.yml"), JSON.stringify({ rule_files: ["alerts.yml"], tests }));

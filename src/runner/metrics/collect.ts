@@ -5,7 +5,6 @@ import type { ChannelMeasurements } from "../../protocol/pipeline-messages.js";
 import type { InstanceState, PipelineState, PipelineStatus } from "../../protocol/status.js";
 import type { ManagedPipeline } from "../managed-pipeline.js";
 import { CpuMeter } from "../observe/cpu-meter.js";
-import { statusOf } from "../observe/status.js";
 import type { Runner } from "../runner.js";
 import type { MetricName } from "./catalogue.js";
 import { ProcessMetrics, type Attributes, type Recorder } from "./process-metrics.js";
@@ -45,7 +44,7 @@ export async function collectMetrics(runner: Runner, included?: ReadonlySet<Metr
 
   for (const [index, pipeline] of pipelines.entries()) {
     const reading = readings[index];
-    recordStatus(own, pipeline, statusOf(pipeline.supervisor, reading));
+    recordStatus(own, pipeline, pipeline.statusWith(reading));
     if (!reading) continue;
 
     const ofPipeline = { "tenon.pipeline.id": pipeline.id };

@@ -1,5 +1,6 @@
 import { finishesWithin } from "../../platform/waiting.js";
 import type { ChannelMeasurements, Measurements } from "../../protocol/pipeline-messages.js";
+import type { Notice } from "../../protocol/status.js";
 import type { PipelineProcess } from "../supervisor/pipeline-process.js";
 import { CpuMeter } from "./cpu-meter.js";
 
@@ -20,12 +21,15 @@ export interface Question {
 }
 
 interface OpenQuestion {
-  readonly deadline: number;
+  readonly askedAt: number;
+  readonly timeoutMs: number;
   readonly answer: Promise<Reading | undefined>;
 }
 
 /** The part of a time limit that plugins get, so that a silent one does not hide its Pipeline. */
 const PLUGIN_SHARE = 0.5;
+/** How far past its time limit an answer must be before the process counts as hung. */
+const OVERDUE_MS = 5000;
 
 /** Measures one Pipeline process on demand. Callers share a request, so a silent process collects no backlog. */
 export class ProcessProbe {
@@ -42,9 +46,19 @@ export class ProcessProbe {
 
   /** Undefined if the process does not answer in time. */
   async read(question: Question): Promise<Reading | undefined> {
-    const { deadline, answer } = this.asked.get(question.includePlugins) ?? this.ask(question);
-    const leftMs = deadline - performance.now();
+    const { askedAt, answer } = this.asked.get(question.includePlugins) ?? this.ask(question);
+    const leftMs = askedAt + question.timeoutMs - performance.now();
     return leftMs > 0 && (await finishesWithin(leftMs, answer)) ? answer : undefined;
+  }
+
+  /** The warning for a process that has left a question unanswered for far too long. */
+  warnings(): Notice[] {
+    const now = performance.now();
+    if ([...this.asked.values()].every(({ askedAt, timeoutMs }) => now < askedAt + timeoutMs + OVERDUE_MS)) return [];
+    const message =
+      "the Pipeline process does not answer, so its counts are old. It is stopped, hung or short of CPU: " +
+      `raise its cpu limit if it has one, or kill process ${this.process.pid} to have it restarted.`;
+    return [{ code: "pipeline_unresponsive", message }];
   }
 
   private ask({ timeoutMs, includePlugins }: Question): OpenQuestion {
@@ -55,7 +69,7 @@ export class ProcessProbe {
         () => undefined,
       )
       .finally(() => this.asked.delete(includePlugins));
-    const open = { deadline: performance.now() + timeoutMs, answer };
+    const open = { askedAt: performance.now(), timeoutMs, answer };
     this.asked.set(includePlugins, open);
     return open;
   }

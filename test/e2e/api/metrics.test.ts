@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { METRICS } from "../../../src/runner/metrics/catalogue.js";
 import { startApi } from "../../support/api.js";
 import { FILE, fileToFile } from "../../support/documents.js";
+import { idle } from "../../support/idle-documents.js";
 import { freeze } from "../../support/pids.js";
 import { until } from "../../support/until.js";
 
@@ -78,4 +79,17 @@ test("a process that does not answer is left out of metrics, and status keeps it
   thawPlugin();
   thawPipeline();
   await until(async () => (await shown()) === "tenon.runner,tenon.pipeline,input,output");
+});
+
+test("a Pipeline that hangs makes the Runner degraded, and says so in status and metrics until it answers", async () => {
+  const runner = await startApi();
+  const thaw = freeze((await runner.apply(idle("p"))).pid);
+  const health = async () => (await runner.call("GET", "/health")).json;
+  await until(async () => (await health()).status === "degraded");
+  expect((await health()).warnings).toMatchObject([{ code: "pipeline_unresponsive", pipelineId: "p" }]);
+  const [status, metrics] = await Promise.all([runner.status("p"), runner.call("GET", "/metrics?format=prometheus")]);
+  expect(status.warnings).toMatchObject([{ code: "pipeline_unresponsive" }]);
+  expect(metrics.text).toMatch(/^tenon_pipeline_warnings\{.*code="pipeline_unresponsive"\} 1$/m);
+  thaw();
+  await until(async () => (await health()).status === "ok");
 });
