@@ -8,6 +8,7 @@ import { createTask, validateDetailed, type ScheduledTask } from "node-cron";
 export const MINUTE_MS = 60_000;
 /** More than any zone moves its clocks for the summer. */
 export const LARGEST_CLOCK_CHANGE_MS = 3 * 60 * MINUTE_MS;
+const FIELD_SIZES = { second: 60, minute: 60, hour: 24, dayOfMonth: 31, month: 12, dayOfWeek: 7 };
 
 export class Schedule {
   readonly isForEveryHour: boolean;
@@ -18,6 +19,7 @@ export class Schedule {
 
   constructor(expression: string, timeZone: string) {
     const parts = expression.trim().split(/\s+/);
+    refuseLargeNumbers(parts);
     const alternatives = splitByDay(parts).map((alternative) => alternative.join(" "));
     const checks = alternatives.map(validateDetailed);
     const { fields } = checks[0]!;
@@ -74,6 +76,21 @@ export class Schedule {
   private offsetMs(unixMs: number): number {
     return -Date.parse(`1970-01-01T00:00:00${this.offsetText(unixMs)}`);
   }
+}
+
+/** node-cron would list every value of a huge range, and take a step of 90 minutes for one of 60. */
+function refuseLargeNumbers(parts: readonly string[]): void {
+  if (parts.length !== 5 && parts.length !== 6) return;
+  Object.entries(FIELD_SIZES)
+    .slice(-parts.length)
+    .forEach(([name, size], index) => {
+      const part = parts[index]!;
+      if ([...part.matchAll(/\/(\d+)/g)].some(([, step]) => Number(step) > size)) {
+        const mend = `a step there can be at most ${size}; put a longer one in the next field, as in 0 */2 * * *`;
+        throw new Error(`the schedule is not valid (${name}); ${mend}`);
+      }
+      if (/[1-9]\d\d/.test(part)) throw new Error(`the schedule is not valid (${name}); a number is too large`);
+    });
 }
 
 /** node-cron wants both day fields to match, so a schedule that restricts both becomes one for each. */

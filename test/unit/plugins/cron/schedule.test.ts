@@ -63,6 +63,16 @@ test("a bad schedule or zone names its cause", () => {
   expect(() => new Schedule("* * * * *", "Mars/Olympus")).toThrow(/timezone is unknown/);
 });
 
+test("a step that is longer than its field is refused, since it would tick too often", () => {
+  expect(() => new Schedule("*/90 * * * *", "UTC")).toThrow(/\(minute\); a step there can be at most 60/);
+  expect(() => new Schedule("0 0 */36 * * *", "UTC")).toThrow(/\(hour\); a step there can be at most 24/);
+  expect(ticks("*/60 * * * *", "UTC", "2026-02-10T00:00", 3)).toHaveLength(3);
+});
+
+test("a huge range is refused without being listed", () => {
+  expect(() => new Schedule("0-99999999 * * * *", "UTC")).toThrow(/\(minute\); a number is too large/);
+});
+
 describe("following a schedule", () => {
   afterEach(() => void vi.useRealTimers());
 
