@@ -32,6 +32,15 @@ export function faultOf({ headers, path }: Pick<Output, "headers" | "path">): st
   return headers.map(([name, value]) => headerFault(name, value)).find((fault) => fault !== undefined);
 }
 
+/** Node decodes them for each request, and would fail each with "URI malformed". */
+function refuseBadEscapes({ username, password }: URL): void {
+  try {
+    decodeURIComponent(`${username}:${password}`);
+  } catch {
+    throw new Error('the user or password in the Sink\'s URL has a "%" that starts no escape; write it as %25');
+  }
+}
+
 /** The configured server, and the connections that are kept alive to it. */
 export class Destination {
   private readonly url: URL;
@@ -47,6 +56,7 @@ export class Destination {
     if (!/^https?:\/\//.test(url) || !URL.canParse(url))
       throw new Error("the Sink's URL is not a valid http(s):// URL");
     this.url = new URL(url);
+    refuseBadEscapes(this.url);
     const https = this.url.protocol === "https:" ? process.getBuiltinModule("node:https") : undefined;
     if (config.tls && !https) throw new Error("sink.tls is set, so the Sink's URL must start with https://");
     this.transport = https ?? http;

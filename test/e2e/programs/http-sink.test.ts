@@ -99,3 +99,15 @@ test("keeps as many requests open as concurrency allows", async () => {
     for (const release of held.splice(0)) release(200);
   }
 });
+
+test("a stray % in the URL's password stops the start with its mend; escaped, it is sent", async () => {
+  const server = await startHttpServer();
+  const urlWith = (password: string) => server.url.replace("//", `//meter:${password}@`);
+  const pipeline = newPipeline();
+  await pipeline.put(pipeline.fileInput, "function main() end", instanceOf(HTTP, { sink: { url: urlWith("9%off") } }));
+  const failed = await pipeline.untilInstance("output", (now) => JSON.stringify(now).includes("write it as %25"));
+  expect(JSON.stringify(failed)).not.toContain("9%off");
+  await post(["a"], { url: urlWith("9%25off") }, "", pipeline);
+  await pipeline.until(() => server.requests.length > 0);
+  expect(server.requests[0].headers.authorization).toBe(`Basic ${btoa("meter:9%off")}`);
+});
