@@ -2,7 +2,7 @@
 export type JsonNode = Place &
   (
     | { readonly kind: "object"; members: Map<string, JsonNode> }
-    | { readonly kind: "array"; readonly items: JsonNode[] }
+    | { readonly kind: "array"; items: JsonNode[] }
     | { readonly kind: "number"; readonly literal: string }
     | { readonly kind: "scalar"; readonly value: string | boolean | null; readonly length: number }
   );

@@ -10,6 +10,7 @@ import { quoted } from "./wording.js";
 const MAX_DEPTH = 128;
 /** Shared by all empty objects: a Map of their own would make 4 MiB of `{},` take hundreds. */
 const NO_MEMBERS = new Map<string, JsonNode>();
+const NO_ITEMS: JsonNode[] = [];
 const SYNTAX_INVALID = "tenon_document.json_syntax_invalid";
 
 interface Extensions {
@@ -21,7 +22,7 @@ export interface ParsedJsonc {
   /** Without the byte order mark. Offsets count from its start. */
   readonly text: string;
   readonly root: JsonNode;
-  /** What `JSON.parse` would give. */
+  /** What `JSON.parse` would give. Built at each use, since it doubles the memory of a large text. */
   readonly value: unknown;
   /** What was accepted although stricter readers refuse it. */
   readonly leniencies: { readonly byteOrderMark: boolean } & Extensions;
@@ -51,7 +52,15 @@ export function parseJsonc(bytes: Uint8Array): ParsedJsonc | { readonly issues: 
     return (positionAt ??= positionsIn(text))(nodeAt(root, ...segments)!.offset);
   }
   const leniencies = { byteOrderMark: hasByteOrderMark, ...extensions };
-  return { text, root, value: plainValue(root), leniencies, positionOf };
+  return {
+    text,
+    root,
+    leniencies,
+    positionOf,
+    get value() {
+      return plainValue(root);
+    },
+  };
 }
 
 /** Ends the visit. What the parser says after its first error is mostly an echo of that one. */
@@ -92,7 +101,9 @@ function buildTree(text: string): { root?: JsonNode; findings: Finding[] } & Ext
   }
   function end(): void {
     trailingCommaOffset ??= commaOffset;
-    open.pop();
+    const node = open.pop();
+    // An array that grew by pushing has room for 16 more items, which is most of a short one's memory.
+    if (node?.kind === "array") node.items = node.items.length > 0 ? node.items.slice() : NO_ITEMS;
   }
   function onObjectProperty(name: string, offset: number): void {
     checkUnicode(name, offset);

@@ -1,7 +1,7 @@
 // The Values stage of Save: the schema, with numbers judged by their literals, which a double would round.
 import { isParallelism, wholeNumber } from "./exact-number.js";
-import type { Finding } from "./findings.js";
-import { nodeAt, pointer, segmentsOf, sortedMembers, type JsonNode } from "./json-node.js";
+import { MAX_ISSUES, type Finding } from "./findings.js";
+import { nodeAt, plainValue, pointer, segmentsOf, sortedMembers, type JsonNode } from "./json-node.js";
 import type { ParsedJsonc } from "./jsonc.js";
 import { fieldName, schemaProblems, toFinding } from "./schema-problems.js";
 import { shippedValidator } from "./validators.js";
@@ -44,8 +44,8 @@ const LIMIT_NUMBERS: Record<string, NumberRule> = {
   memoryBytes: rangeRule(1n, MAX_UINT64),
 };
 
-export function checkValues({ root, value }: ParsedJsonc): Finding[] {
-  const fromSchema = schemaProblems(shippedValidator("document"), value, "the Document")
+export function checkValues({ root }: ParsedJsonc): Finding[] {
+  const fromSchema = schemaProblems(shippedValidator("document"), outline(root), "the Document")
     .filter(({ path, key }) => key !== undefined || !isJudgedHere(root, segmentsOf(path)))
     .map((problem) => toFinding(root, SCHEMA_INVALID, problem));
   const fromFlows = sortedMembers(nodeAt(root, "flows")).flatMap(([name, flow]) => [
@@ -57,6 +57,27 @@ export function checkValues({ root, value }: ParsedJsonc): Finding[] {
     ...fromFlows,
     ...checkNumbers(nodeAt(root, "resourceLimits"), "/resourceLimits", LIMIT_NUMBERS),
   ];
+}
+
+/**
+ * The value, as far as the schema looks into it. A config can be anything, so it is left out. ajv keeps every error,
+ * so of an array's items that are not strings, and thus wrong, it gets no more than can be reported.
+ */
+function outline(node: JsonNode, depth = 0): unknown {
+  if (node.kind === "object") {
+    const members = [...node.members].map(([key, member]): [string, unknown] => {
+      return [key, depth === 2 && key === "config" ? null : outline(member, depth + 1)];
+    });
+    return Object.fromEntries(members);
+  }
+  if (node.kind !== "array") return plainValue(node);
+  let wrong = 0;
+  const end = node.items.findIndex((item) => !isString(item) && ++wrong > MAX_ISSUES);
+  return (end < 0 ? node.items : node.items.slice(0, end)).map((item) => outline(item, depth + 1));
+}
+
+function isString(node: JsonNode): boolean {
+  return node.kind === "scalar" && typeof node.value === "string";
 }
 
 /** Whether the checks below replace ajv's verdict on a value. Its `uniqueItems` overlooks a repeated `__proto__`. */

@@ -58,11 +58,14 @@ export class Checks {
     if (known) return known;
 
     const result = await this.threads.run("config", { program, configJson }, this.cpuBudgets.schemaMs);
-    const message =
-      "checking it took too much time or memory; the plugin's author should simplify the schema's patterns";
-    const problems = result === TOO_COSTLY ? [{ path: "", message }] : result;
+    // Not remembered: other work of the process counts against the budget, so the next try may fit.
+    if (result === TOO_COSTLY) {
+      const message =
+        "checking it took too much time or memory; the plugin's author should simplify the schema's patterns";
+      return [{ path: "", message }];
+    }
     if (verdicts.size >= MAX_VERDICTS_PER_PROGRAM) verdicts.clear();
-    verdicts.set(key, problems);
-    return problems;
+    verdicts.set(key, result);
+    return result;
   }
 }

@@ -164,3 +164,22 @@ test("a check that drags does not hold up those behind it", async () => {
   await checks.close();
   expect(await stuck).toContain("the checks were stopped");
 });
+
+test("a config whose check ran out of budget is checked again the next time", async () => {
+  const budgets = { saveMs: 20_000, schemaMs: 0 };
+  const checks = new Checks("wasm", budgets);
+  onTestFinished(() => checks.close());
+  // It backtracks for longer than the budget's first look, and then fits.
+  const programs = [probe({ not: { pattern: "^(a+)+$" } })];
+  const written = flowOf(instanceOf(PROBE, `${"a".repeat(25)}!`));
+  expect((await resolve(written, { programs, checks })).issues[0].message).toContain("too much time");
+  budgets.schemaMs = 60_000;
+  expect((await resolve(written, { programs, checks })).spec).toBeDefined();
+});
+
+test("a million wrong items are reported as such, within the thread's memory", async () => {
+  const written = flowOf(instanceOf(DUMMY), instanceOf(STDOUT), { sinks: Array(1_000_000).fill({}) });
+  const { issues } = await shared.checkSave(Buffer.from(JSON.stringify(written)));
+  expect(issues).toHaveLength(1000);
+  expect(issues[0]).toMatchObject({ path: "/flows/main/sinks/0", message: "flows.main.sinks[0] must be a string" });
+});
