@@ -90,8 +90,17 @@ export async function buildLuaModule(): Promise<void> {
   writeFileSync(output, binary);
 }
 
+/** Its own declarations would loosen global types, such as `Array.at`, for the whole project. */
+const COMPILER = "assemblyscript/asc";
+interface Compiler {
+  readonly main: (
+    argv: string[],
+    options: { stderr: NodeJS.WriteStream; writeFile: (name: string, contents: string | Uint8Array) => void },
+  ) => Promise<{ error: Error | null }>;
+}
+
 async function compileNative(): Promise<string> {
-  const { main } = await import("assemblyscript/asc");
+  const { main } = (await import(COMPILER)) as Compiler;
   const options = ["-O3", "--debug", "--noAssert", "--runtime", "stub", "--use", "abort=", "--textFile", "native.wat"];
   let text = "";
   const { error } = await main([join(SOURCES, "native", "index.ts"), ...options], {

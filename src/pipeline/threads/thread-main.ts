@@ -18,8 +18,8 @@ async function answer(engine: LuaEngine, { callId, channel: identity, method, ar
   if (method === "dispose") channels.delete(identity.channelInstanceId);
   else channels.set(identity.channelInstanceId, channel);
   try {
-    const value: unknown = await Reflect.apply(channel[method as keyof LinkedChannel], channel, args);
-    post({ type: "return", callId, value });
+    const methods = channel as unknown as Record<typeof method, (...args: readonly unknown[]) => unknown>;
+    post({ type: "return", callId, value: await methods[method]!(...args) });
   } catch (error) {
     // The system may refuse a socket. Anything else is a fault of ours, after which only a restart is safe.
     if (errorCodeOf(error) === undefined) throw error;

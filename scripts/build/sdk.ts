@@ -1,13 +1,24 @@
+import { build } from "esbuild";
 import { existsSync, rmSync } from "node:fs";
 import { filesBelow, isOutdated } from "./outputs.js";
 
 const ENTRY = "src/sdk/index.ts";
 const OUTPUT = "dist/types";
 
-/** Writes a declaration file for the SDK and each module that it reaches. */
-export async function buildSdkTypes(): Promise<void> {
+/** Compiles the SDK and each module that it reaches, file by file and with declarations. */
+export async function buildSdk(): Promise<void> {
+  await buildDeclarations();
+  const entryPoints = declaredSources();
+  await build({ entryPoints, outdir: "dist", outbase: "src", platform: "node", target: "node20", format: "esm" });
+}
+
+function declaredSources(): string[] {
   const declared = existsSync(OUTPUT) ? filesBelow(OUTPUT) : [];
-  const sources = declared.map((path) => path.replace(OUTPUT, "src").replace(/\.d\.ts$/, ".ts"));
+  return declared.map((path) => path.replace(OUTPUT, "src").replace(/\.d\.ts$/, ".ts"));
+}
+
+async function buildDeclarations(): Promise<void> {
+  const sources = declaredSources();
   if (sources.every(existsSync) && !isOutdated(`${OUTPUT}/sdk/index.d.ts`, [ENTRY, ...sources])) return;
 
   const { default: ts } = await import("typescript");
