@@ -4,6 +4,7 @@ import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { compareText } from "../document/json-node.js";
 import { DESCRIPTOR_FILE } from "./program.js";
+import { noteSpent } from "./spent-buffers.js";
 
 export interface PackageFile {
   readonly path: string;
@@ -38,7 +39,10 @@ export async function listPackage(directory: string): Promise<{ files: PackageFi
 
 export async function hashFile(path: string): Promise<string> {
   const hash = createHash("sha256");
-  for await (const chunk of createReadStream(path)) hash.update(chunk as Buffer);
+  for await (const chunk of createReadStream(path) as AsyncIterable<Buffer>) {
+    hash.update(chunk);
+    noteSpent(chunk);
+  }
   return hash.digest("hex");
 }
 

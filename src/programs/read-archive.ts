@@ -7,6 +7,7 @@ import type { ReadEntry } from "tar/read-entry";
 import { errorCodeOf } from "../platform/errors.js";
 import { PackageError } from "./package-error.js";
 import { invalid, PackageListing, tooLarge } from "./package-listing.js";
+import { noteSpent } from "./spent-buffers.js";
 
 /** Headers and padding, with room for the most entries that a package may have. */
 const MAX_OVERHEAD_BYTES = 320 * 2 ** 20;
@@ -44,6 +45,7 @@ export async function* readArchive(archive: AsyncIterable<Buffer>): AsyncGenerat
       if (part instanceof PackageError) throw part;
       yield Buffer.isBuffer(part) ? part : admit(part, listing);
     }
+    noteSpent(chunk);
     if (inflatedBytes > listing.contentBytes + MAX_OVERHEAD_BYTES) throw tooLarge("unpacks to far more than its files");
   }
   if (!ended) throw unreadable("does not hold a whole tar archive");
