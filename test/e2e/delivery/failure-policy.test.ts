@@ -57,7 +57,9 @@ test("after a bad script is mended, a replay delivers every dead letter and leav
   await applyScript(scriptOf());
   expect(await replay()).toMatchObject({ replayed: 1, failed: 0, remaining: 0 });
   expect(output.delivered.toSorted()).toEqual(lines.toSorted());
-  expect(await runner.status("test")).toMatchObject({ warnings: [], pluginInstances: [{ deadLetters: 0 }, {}] });
+  await expect
+    .poll(() => runner.status("test"))
+    .toMatchObject({ warnings: [], pluginInstances: [{ deadLetters: 0 }, {}] });
 });
 
 test("a replay that is cut short by a crash loses no letter", async () => {
