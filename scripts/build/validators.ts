@@ -1,4 +1,5 @@
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { build } from "esbuild";
+import { readdirSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { AJV_OPTIONS, validatorPath } from "../../src/document/validators.js";
 import { CONFIG_SCHEMA_FILE, MANIFEST_FILE, programId, type Manifest } from "../../src/programs/program.js";
@@ -17,8 +18,8 @@ export async function buildValidators(): Promise<void> {
     const { Ajv2020 } = await import("ajv/dist/2020.js");
     const standalone = await import("ajv/dist/standalone/index.js");
     const ajv = new Ajv2020({ ...AJV_OPTIONS, code: { source: true } });
-    mkdirSync(dirname(output), { recursive: true });
-    writeFileSync(output, standalone.default.default(ajv, ajv.compile(readJson(schemaFile) as object)));
+    const contents = standalone.default.default(ajv, ajv.compile(readJson(schemaFile) as object));
+    await build({ stdin: { contents, resolveDir: "." }, outfile: output, bundle: true, platform: "node" });
   }
 }
 

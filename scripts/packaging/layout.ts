@@ -2,7 +2,7 @@
 import { existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { copyDependencies, dependencyLicences } from "./dependencies.js";
+import { dependencyLicences } from "./dependency-licences.js";
 import { copyTree, filled, placeFile } from "./files.js";
 import type { Runtime } from "./runtime.js";
 
@@ -35,7 +35,6 @@ export function placeApplication({ root, prefix }: Destination, node: Runtime | 
   for (const name of ["package.json", ...manifest.files]) {
     copyTree(name, at(PATHS.application, name), isLocalClutter);
   }
-  copyDependencies(at(PATHS.application));
 
   const carried = join(PATHS.application, "bin/node");
   if (typeof node !== "string") copyTree(node.binary, at(carried));

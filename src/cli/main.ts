@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { Command, CommanderError } from "commander";
 import { safeLines } from "../display/safe-text.js";
 import { UserError } from "../platform/errors.js";

@@ -25,5 +25,5 @@ export function validatorPath(name: string): string {
 }
 
 export function shippedValidator(name: string): Validator {
-  return createRequire(import.meta.filename)(validatorPath(name)) as Validator;
+  return createRequire(validatorPath(name))(validatorPath(name)) as Validator;
 }

@@ -1,15 +1,9 @@
-import type { EventEmitter } from "node:events";
 import { lstatSync, rmSync, symlinkSync } from "node:fs";
-import { createRequire } from "node:module";
 import { basename } from "node:path";
 import type { DestinationStream } from "pino";
+import roll from "pino-roll";
 import { messageOf, UserError } from "../platform/errors.js";
 import type { Log, LogSettings } from "./log.js";
-
-type RollingStream = EventEmitter & DestinationStream & { readonly file: string };
-
-// pino-roll ships no types.
-const roll = createRequire(import.meta.filename)("pino-roll") as (options: object) => Promise<RollingStream>;
 
 const MAX_UNWRITTEN_BYTES = 1024 * 1024;
 const COMPLAINT_INTERVAL_MS = 60_000;

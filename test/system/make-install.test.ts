@@ -19,13 +19,13 @@ test("on Linux it installs below DESTDIR, keeps an edited configuration, and uni
   const unit = readFileSync(`${root}/opt/tenon/lib/systemd/system/tenon.service`, "utf8");
   expect(unit).toContain("ExecStart=/opt/tenon/bin/tenon serve");
 
-  // Each dependency still loads after its unused files were left out, and has its licence.
+  // The dependencies are bundled, and each has its licence.
   const names = Object.keys(JSON.parse(readFileSync(`${REPOSITORY}package.json`, "utf8")).dependencies);
-  const imports = names.map((name) => `await import("${name}");`).join("");
-  execFileSync(process.execPath, ["--input-type=module", "-e", imports], { cwd: application });
+  const demo = ["run", "demo.jsonc", "--script", "readings=demo.lua", "--exit-when-done"];
+  execFileSync(process.execPath, [`${application}/dist/cli/main.js`, ...demo], { cwd: `${application}/examples/demo` });
   const licences = readFileSync(`${root}/opt/tenon/share/doc/tenon/copyright`, "utf8");
   for (const name of [...names, "wasmoon", "preact"]) expect(licences).toMatch(new RegExp(`^${name} \\d`, "m"));
-  expect(existsSync(`${application}/node_modules/typescript`)).toBe(false);
+  expect(existsSync(`${application}/node_modules`)).toBe(false);
 
   writeFileSync(config, "{ /* mine */ }");
   expect((await make("install", env)).status).toBe(0);

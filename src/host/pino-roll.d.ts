@@ -1,0 +1,7 @@
+// pino-roll ships no types.
+declare module "pino-roll" {
+  import type { EventEmitter } from "node:events";
+  import type { DestinationStream } from "pino";
+
+  export default function roll(options: object): Promise<EventEmitter & DestinationStream & { readonly file: string }>;
+}
