@@ -29,7 +29,7 @@ const INTERNAL_FUNCTIONS = {
   luaV_execute: 548,
 };
 /** native/ has functions of these names. Lua's own get the suffix `_original`. */
-const REPLACED_FUNCTIONS = ["luaM_malloc_", "luaS_newlstr"];
+const REPLACED_FUNCTIONS = ["freeobj", "luaH_get", "luaH_getshortstr", "luaM_malloc_", "luaS_newlstr"];
 
 /** Every other import, for files, processes and dates, becomes a trap. */
 const KEPT_IMPORTS = [
@@ -153,7 +153,6 @@ function link(lua: string, native: string): string {
   const pointers = `(elem (i32.const ${ORIGINAL_TABLE_SIZE}) ${NATIVE_FUNCTIONS.map((name) => `$${name}`).join(" ")})`;
   const host = lua
     .replace(new RegExp(`(?<=^ \\(func \\$(?:${REPLACED_FUNCTIONS.join("|")})) `, "gm"), "_original ")
-    .replace(/^ \(func \$freeobj .*?^ \)/ms, (body) => body.replace(/\(call_indirect .*/g, "(call $$freeForCollector"))
     .replace(/^ \(table .*/m, `(table $$0 ${tableSize} ${tableSize} funcref)`);
   return addFields(host, `${fields}\n${pointers}`);
 }

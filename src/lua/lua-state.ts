@@ -93,7 +93,7 @@ export interface LuaTables {
   collectEntries(count: number): number;
   /** Prepares for making many tables with the same string keys. */
   anchorShape(keys: readonly Anchor[]): Anchor;
-  /** Replaces the top `count` values, one for each key of the shape, with a table. */
+  /** Replaces the top `count` values, one for each key of the shape, with a table that must get no more keys. */
   collectShape(shape: Anchor, count: number): void;
   /** Pops a value into `table[position]`. */
   setElement(table: number, position: number): void;

@@ -1,3 +1,4 @@
+import { Slicer } from "../platform/slicer.js";
 import { FrameType, HEADER_BYTES, readUint32, writeHeader } from "./frames.js";
 
 const CHUNK_BYTES = 64 * 1024;
@@ -13,6 +14,7 @@ export class RecordChunk {
   length = 0;
   /** How many of those have been handed to the socket. */
   sent = 0;
+  private readonly slicer = new Slicer();
 
   /** A chunk with room for a payload of this size, at least. */
   constructor(payloadBytes: number) {
@@ -30,7 +32,7 @@ export class RecordChunk {
     const at = this.length + HEADER_BYTES;
     writeHeader(bytes, this.length, FrameType.record, size);
     if (size <= SHORT_COPY_BYTES) for (let index = 0; index < size; index++) bytes[at + index] = source[start + index]!;
-    else bytes.set(size === source.length ? source : source.subarray(start, end), at);
+    else bytes.set(size === source.length ? source : this.slicer.slice(source, start, end), at);
     this.length = at + size;
   }
 

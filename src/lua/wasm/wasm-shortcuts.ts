@@ -1,4 +1,5 @@
 // Hands the shortcuts in native/ what they need: upvalues for a function, and a plan for each message type.
+import { Slicer } from "../../platform/slicer.js";
 import type { JsonMarks } from "../json/json-library.js";
 import type { Anchor, HostFunction } from "../lua-state.js";
 import { reachableTypes, type Field, type MessageType } from "../payload/descriptor.js";
@@ -37,9 +38,10 @@ export class WasmShortcuts extends WasmObjects implements Shortcuts {
 
   recordEvent({ payload, layouts, viewMetatable, type, shape }: RecordEventParts): RecordEventShortcut {
     const plan = this.writePlans(payload, layouts);
+    const slicer = new Slicer();
     return (bytes, start, end, timestamp) => {
       if (end - start > this.scratch.length) return false;
-      this.scratch.set(new Uint8Array(bytes.buffer, bytes.byteOffset + start, end - start));
+      this.scratch.set(slicer.slice(bytes, start, end));
       return this.exports.pushRecordEvent(this.L, end - start, timestamp, plan, type, shape, viewMetatable) !== 0;
     };
   }

@@ -98,11 +98,19 @@ export class Ledger {
     this.pending = this.nextRecord = this.firstAwaiting = 0;
   }
 
+  /** Groups that follow each other without a gap are settled as one range. */
   private settleDelivered(): void {
+    let first = 0;
+    let end = 0;
     while (this.groupCounts.length > 0 && (this.groupDebts.at(0) === 0 || this.groupCounts.at(0) === 0)) {
-      this.settleGroup(0, OK);
+      if (this.groupFirsts.at(0) !== end) {
+        this.settle(first, end - first, OK);
+        first = end = this.groupFirsts.at(0);
+      }
+      end += this.groupCounts.at(0);
       this.dropOldestGroup();
     }
+    this.settle(first, end - first, OK);
   }
 
   private settleGroup(index: number, result: Result): void {

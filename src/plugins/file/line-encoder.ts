@@ -6,17 +6,15 @@ const OFFSET_TAG = 3 << 3;
 const HEADER_BYTES = 16;
 const USUAL_LINE_BYTES = 2048;
 
-/** Encodes the lines of one file as `SourceRecordPayload`s. */
+/** Encodes the lines of one file as `SourceRecordPayload`s. The fields that all share come first, and stay in place. */
 export class LineEncoder {
-  private readonly pathField: Uint8Array;
-  private readonly fileIdField: Uint8Array;
+  private readonly shared: Uint8Array;
   private readonly usual: Uint8Array;
   /** Views of `usual` by their length, so that a line costs no new one. */
   private readonly views: (Uint8Array | undefined)[];
 
   constructor(path: string, fileId: string) {
-    this.pathField = new PayloadWriter().string(2, path).finish();
-    this.fileIdField = new PayloadWriter().string(4, fileId).finish();
+    this.shared = new PayloadWriter().string(2, path).string(4, fileId).finish();
     this.usual = this.allocate(USUAL_LINE_BYTES);
     this.views = new Array<undefined>(this.usual.length + 1);
   }
@@ -24,22 +22,18 @@ export class LineEncoder {
   /** The payload, valid until the next call. */
   encode(line: Uint8Array, offset: number): Uint8Array {
     const target = line.length <= USUAL_LINE_BYTES ? this.usual : this.allocate(line.length);
-    let length = writeVarintField(target, 0, LINE_TAG, line.length);
-    length = writeBytes(target, length, line);
-    length = writeBytes(target, length, this.pathField);
-    length = writeVarintField(target, length, OFFSET_TAG, offset);
-    length = writeBytes(target, length, this.fileIdField);
+    const afterOffset = writeVarintField(target, this.shared.length, OFFSET_TAG, offset);
+    const lineStart = writeVarintField(target, afterOffset, LINE_TAG, line.length);
+    target.set(line, lineStart);
+    const length = lineStart + line.length;
     return target === this.usual ? (this.views[length] ??= target.subarray(0, length)) : target.subarray(0, length);
   }
 
   private allocate(lineBytes: number): Uint8Array {
-    return new Uint8Array(this.pathField.length + this.fileIdField.length + HEADER_BYTES + lineBytes);
+    const target = new Uint8Array(this.shared.length + HEADER_BYTES + lineBytes);
+    target.set(this.shared);
+    return target;
   }
-}
-
-function writeBytes(target: Uint8Array, at: number, bytes: Uint8Array): number {
-  target.set(bytes, at);
-  return at + bytes.length;
 }
 
 function writeVarintField(target: Uint8Array, at: number, tag: number, value: number): number {

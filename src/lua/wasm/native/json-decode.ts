@@ -6,7 +6,7 @@ import { LINE_FEED, MINUS, OPEN_BRACE, OPEN_BRACKET, QUOTE, SLASH, SPACE, TAB, Z
 import { WORD_ALSE, WORD_FALS, WORD_NULL, WORD_TRUE } from "./characters";
 import { FALSE, FLOAT, INTEGER, LuaString, SCRATCH_END, SCRATCH_START, State, TRUE, USERDATA } from "./lua";
 import { spend } from "./steps";
-import { isUtf8, pushString } from "./strings";
+import { isUtf8, pushString, skipPlainAscii } from "./strings";
 import { makeObject, makeSequence } from "./tables";
 
 const NULL_UPVALUE = 1;
@@ -85,7 +85,7 @@ function key(L: State, start: usize): usize {
 
 function string(L: State, start: usize): usize {
   let bits: u32 = 0;
-  let at = start;
+  let at = inline.always(skipPlainAscii(start));
   for (let byte = byteAt(at); byte !== QUOTE; byte = byteAt(++at)) {
     if (byte < SPACE || byte === BACKSLASH) return escapedString(L, start);
     bits |= byte;

@@ -6,7 +6,7 @@ import { OPEN_BRACE, OPEN_BRACKET, QUOTE, SPACE, WORD_ALSE, WORD_FALS, WORD_NULL
 import { FALSE, FLOAT, INTEGER, LuaString, Node, SCRATCH_END, SCRATCH_START, SHORT_STRING } from "./lua";
 import { State, Table, TABLE, TRUE, USERDATA, Value } from "./lua";
 import { spend } from "./steps";
-import { isUtf8, pushString } from "./strings";
+import { isUtf8, pushString, skipPlainAscii } from "./strings";
 
 const NULL_UPVALUE = 1;
 const ARRAY_METATABLE_UPVALUE = 2;
@@ -57,9 +57,12 @@ function value(L: State, item: Value, out: usize, depth: i32): usize {
 function string(text: LuaString, start: usize): usize {
   const end = text.start + text.length;
   if (u64(start) + 2 * u64(text.length) > u64(TEXT_END)) return GIVE_UP;
+  const plainBytes = inline.always(skipPlainAscii(text.start)) - text.start;
   let out = put(start, QUOTE);
+  for (let at: usize = 0; at < plainBytes; at += 8) store<u64>(out + at, load<u64>(text.start + at));
+  out += plainBytes;
   let bits: u32 = 0;
-  for (let at = text.start; at < end; at++) {
+  for (let at = text.start + plainBytes; at < end; at++) {
     const byte = u32(load<u8>(at));
     bits |= byte;
     if (byte === QUOTE || byte === BACKSLASH) out = put(put(out, BACKSLASH), byte);

@@ -8,6 +8,7 @@ export const TRUE: u8 = 17;
 export const INTEGER: u8 = 3;
 export const FLOAT: u8 = 19;
 export const SHORT_STRING: u8 = 68;
+export const LONG_STRING: u8 = 84;
 export const TABLE: u8 = 69;
 export const USERDATA: u8 = 71;
 export const COLLECTABLE_BIT: u8 = 64;
@@ -110,6 +111,10 @@ export class Table extends Collectable {
   }
   get arraySize(): i32 {
     return (this.flags & 128) !== 0 && this.arrayLimit > 1 ? 1 << (32 - clz(this.arrayLimit - 1)) : this.arrayLimit;
+  }
+  /** Where a table that never changes has its nodes: in its own block. Without a `lastFree`, Lua leaves them alone. */
+  get ownNodes(): Node {
+    return changetype<Node>(changetype<usize>(this) + offsetof<Table>());
   }
   /** Where the chain for a short string starts. */
   mainNode(key: LuaString): Node {

@@ -64,7 +64,7 @@ function acquire(size: usize): usize {
   return block;
 }
 
-function release(block: usize, size: usize): void {
+export function release(block: usize, size: usize): void {
   if (block === 0) return;
   addTo(USED_BYTES, -size);
   if (size > SMALL_BYTES || load<usize>(CACHED_BYTES) > MAX_CACHED_BYTES) return free(block);
@@ -85,12 +85,6 @@ export function allocate(_data: usize, block: usize, oldSize: usize, newSize: us
   return checked(realloc(block, roundUp(newSize)));
 }
 
-/** Stands in for the collector's indirect calls of `allocate`, with their operands. */
-export function freeForCollector(_data: usize, block: usize, size: usize, _zero: usize, _pointer: usize): usize {
-  inline.always(release(block, size));
-  return 0;
-}
-
 /** Replaces Lua's own, which goes through `allocate`. */
 export function luaM_malloc_(L: State, size: usize, _tag: i32): usize {
   if (size === 0) return 0;
@@ -101,7 +95,7 @@ export function luaM_malloc_(L: State, size: usize, _tag: i32): usize {
 
 /** The caller must fill it in, and put it on the stack before anything else is allocated. */
 export function newObject<Type>(L: State, tag: u8, size: usize): Type {
-  const object = changetype<Collectable>(luaM_malloc_(L, size, 0));
+  const object = changetype<Collectable>(inline.always(luaM_malloc_(L, size, 0)));
   const global = L.global;
   object.tag = tag & ~COLLECTABLE_BIT;
   object.marked = global.currentWhite & WHITE_BITS;

@@ -40,7 +40,7 @@ function pushView(L: State, plan: MessagePlan, end: usize, viewMetatable: Table,
     if (index < 0) return false;
     const field = plan.field(index);
     if (field.type === MESSAGE && !L.top.plus(index - plan.fieldCount).isNil) return false;
-    if (!pushField(L, field, end, viewMetatable, depth)) return false;
+    if (!inline.always(pushField(L, field, end, viewMetatable, depth))) return false;
     L.top = L.top.plus(-1);
     L.top.plus(index - plan.fieldCount).copyFrom(L.top);
   }

@@ -29,7 +29,14 @@ export function copy(to: usize, from: usize, size: usize): void {
     memory.copy(to, from, size);
   } else if (size >= 8) {
     const tail = load<u64>(from + size - 8);
-    for (let at: usize = 0; at < size - 8; at += 8) store<u64>(to + at, load<u64>(from + at));
+    let at: usize = 0;
+    for (; at + 32 <= size; at += 32) {
+      store<u64>(to + at, load<u64>(from + at));
+      store<u64>(to + at, load<u64>(from + at, 8), 8);
+      store<u64>(to + at, load<u64>(from + at, 16), 16);
+      store<u64>(to + at, load<u64>(from + at, 24), 24);
+    }
+    for (; at < size - 8; at += 8) store<u64>(to + at, load<u64>(from + at));
     store<u64>(to + size - 8, tail);
   } else {
     for (let at: usize = 0; at < size; at++) store<u8>(to + at, load<u8>(from + at));

@@ -1,12 +1,14 @@
 // Lua keeps one copy of each short string. This does the same, but hashes and compares eight bytes at a time.
-import { LuaString, SHORT_STRING, State, WHITE_BITS } from "./lua";
+import { BACKSLASH, QUOTE, SPACE } from "./characters";
+import { LONG_STRING, LuaString, SHORT_STRING, State, WHITE_BITS } from "./lua";
 import { newObject } from "./memory";
 import { copy, spend } from "./steps";
 
-declare function luaS_newlstr_original(L: State, bytes: usize, length: usize): LuaString;
 declare function luaS_resize(L: State, bucketCount: i32): void;
 
 const MAX_SHORT_BYTES: usize = 40;
+const LOW_BITS: u64 = 0x0101010101010101;
+const HIGH_BITS: u64 = 0x8080808080808080;
 const GOLDEN_RATIO: u64 = 0x9e3779b97f4a7c15;
 
 /** The bytes after the last whole word. */
@@ -33,7 +35,7 @@ function bucketOf(L: State, hash: u32): usize {
 
 /** Replaces Lua's own, through which it makes every short string. */
 export function luaS_newlstr(L: State, bytes: usize, length: usize): LuaString {
-  if (length > MAX_SHORT_BYTES) return luaS_newlstr_original(L, bytes, length);
+  if (length > MAX_SHORT_BYTES) return newLongString(L, bytes, length);
   const global = L.global;
   let state = u64(global.seed) + length;
   for (let at: usize = 0; at + 8 <= length; at += 8) state = mix(state, load<u64>(bytes + at));
@@ -41,7 +43,7 @@ export function luaS_newlstr(L: State, bytes: usize, length: usize): LuaString {
 
   for (let next = load<usize>(bucketOf(L, hash)); next !== 0;) {
     const known = changetype<LuaString>(next);
-    if (known.hash === hash && hasBytes(known, bytes, length)) {
+    if (known.hash === hash && inline.always(hasBytes(known, bytes, length))) {
       const isDead = known.marked & (global.currentWhite ^ WHITE_BITS);
       if (isDead) known.marked ^= WHITE_BITS;
       return known;
@@ -63,6 +65,24 @@ export function luaS_newlstr(L: State, bytes: usize, length: usize): LuaString {
   return string;
 }
 
+function newLongString(L: State, bytes: usize, length: usize): LuaString {
+  const string = inline.always(newObject<LuaString>(L, LONG_STRING, offsetof<LuaString>() + length + 1));
+  // Its hash is computed from this seed when it is first used as a key.
+  string.extra = 0;
+  string.hash = L.global.seed;
+  string.longLength = length;
+  copy(string.start, bytes, length);
+  store<u8>(string.start + length, 0);
+  return string;
+}
+
+export function forgetShortString(L: State, string: LuaString): void {
+  let link = bucketOf(L, string.hash);
+  while (load<LuaString>(link) !== string) link = load<usize>(link) + offsetof<LuaString>("longLength");
+  store<usize>(link, string.longLength);
+  L.global.stringCount--;
+}
+
 export function pushString(L: State, start: usize, end: usize): void {
   const string = luaS_newlstr(L, start, end - start);
   L.push().setObject(string);
@@ -71,7 +91,8 @@ export function pushString(L: State, start: usize, end: usize): void {
 export function isUtf8(start: usize, end: usize): bool {
   spend(i32((end - start) >> 2));
   let at = start;
-  while (at + 8 <= end && (load<u64>(at) & 0x8080808080808080) === 0) at += 8;
+  while (at + 8 <= end && (load<u64>(at) & HIGH_BITS) === 0) at += 8;
+  if (end - at < 8 && (tailOf(at, end - at) & HIGH_BITS) === 0) return true;
   while (at < end) {
     const first = u32(load<u8>(at++));
     if (first < 0x80) continue;
@@ -86,4 +107,18 @@ export function isUtf8(start: usize, end: usize): bool {
     if (point < least || point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff)) return false;
   }
   return true;
+}
+
+/** The first byte that JSON escapes or that is not ASCII. The zero at the end of a Lua string is one. */
+export function skipPlainAscii(start: usize): usize {
+  let at = start - 8;
+  let found: u64;
+  do {
+    const word = load<u64>((at += 8));
+    const quotes = (word ^ (LOW_BITS * QUOTE)) - LOW_BITS;
+    const backslashes = (word ^ (LOW_BITS * BACKSLASH)) - LOW_BITS;
+    // A borrow can mark a byte wrongly, but only after one that is marked rightly.
+    found = (word | (word - LOW_BITS * SPACE) | quotes | backslashes) & HIGH_BITS;
+  } while (found === 0);
+  return at + usize(ctz(found) >> 3);
 }

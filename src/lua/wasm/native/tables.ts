@@ -2,10 +2,10 @@
 // A new table is white until the collector's next step, so filling it needs no write barrier.
 import { ABSENT, EMPTY, INTEGER, LuaString, NIL, Node, NODE_BYTES, SHORT_STRING } from "./lua";
 import { State, Table, TABLE, Value, VALUE_BYTES } from "./lua";
+import { luaH_get } from "./lookup";
 import { luaM_malloc_, newObject } from "./memory";
 import { copy, spend } from "./steps";
 
-declare function luaH_get(table: Table, key: Value): Value;
 declare function luaH_newkey(L: State, table: Table, key: Value, value: Value): void;
 declare function lua_rawgeti(L: State, table: i32, position: i64): i32;
 declare function lua_rawseti(L: State, table: i32, position: i64): void;
@@ -14,8 +14,8 @@ declare function lua_rawlen(L: State, table: i32): u64;
 /** The node that all tables without any share. */
 const DUMMY_NODE: usize = 11536;
 
-function pushTable(L: State): Table {
-  const table = newObject<Table>(L, TABLE, offsetof<Table>());
+function pushTable(L: State, ownNodeBytes: usize = 0): Table {
+  const table = inline.always(newObject<Table>(L, TABLE, offsetof<Table>() + ownNodeBytes));
   table.flags = table.nodeCountLog = 0;
   table.arrayLimit = 0;
   table.metatable = 0;
@@ -26,17 +26,13 @@ function pushTable(L: State): Table {
   return table;
 }
 
-function pushTableWithNodes(L: State, nodeCountLog: u8): Table {
+function pushEmptyMap(L: State, capacity: i32): Table {
   const table = pushTable(L);
+  if (capacity === 0) return table;
+  const nodeCountLog = u8(32 - clz(capacity - 1));
   table.nodes = changetype<Node>(luaM_malloc_(L, NODE_BYTES << nodeCountLog, 0));
   table.nodeCountLog = nodeCountLog;
   table.lastFree = table.nodes.neighbour(table.nodeCount);
-  return table;
-}
-
-function pushEmptyMap(L: State, capacity: i32): Table {
-  if (capacity === 0) return pushTable(L);
-  const table = pushTableWithNodes(L, u8(32 - clz(capacity - 1)));
   for (let node = table.nodes, end = table.lastFree; node !== end; node = node.neighbour(1)) {
     node.tag = EMPTY;
     node.keyTag = NIL;
@@ -45,11 +41,19 @@ function pushEmptyMap(L: State, capacity: i32): Table {
   return table;
 }
 
-/** For a table without an array part. Nodes link by distance, so they can be copied as they are. */
+/** For a table without an array part, which gets no more keys. Nodes link by distance, so they copy as they are. */
 function pushClone(L: State, template: Table): Table {
   if (template.nodes.address === DUMMY_NODE) return pushTable(L);
-  const table = pushTableWithNodes(L, template.nodeCountLog);
-  copy(table.nodes.address, template.nodes.address, NODE_BYTES << template.nodeCountLog);
+  const nodeBytes = NODE_BYTES << template.nodeCountLog;
+  const table = inline.always(pushTable(L, nodeBytes));
+  table.nodes = table.ownNodes;
+  table.nodeCountLog = template.nodeCountLog;
+  const from = template.nodes.address;
+  for (let at: usize = 0, to = table.ownNodes.address; at < nodeBytes; at += NODE_BYTES) {
+    store<u64>(to + at, load<u64>(from + at));
+    store<u64>(to + at, load<u64>(from + at, 8), 8);
+    store<u64>(to + at, load<u64>(from + at, 16), 16);
+  }
   return table;
 }
 
