@@ -3,7 +3,7 @@
 %global __os_install_post %{nil}
 %global debug_package %{nil}
 %global _build_id_links none
-%global _binary_payload w6.gzdio
+%global _binary_payload w3.zstdio
 
 Name: tenon
 Version: @VERSION@

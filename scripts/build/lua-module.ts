@@ -3,7 +3,6 @@
 import { createHash } from "node:crypto";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { setFlagsFromString } from "node:v8";
 import { NATIVE_FUNCTIONS, ORIGINAL_TABLE_SIZE } from "../../src/lua/wasm/layout.js";
 import { filesBelow, isOutdated } from "./outputs.js";
 
@@ -50,7 +49,7 @@ const TAKE_STEP = `
   (global.set $stepsLeft (i32.sub (global.get $stepsLeft) (i32.const 1)))
   (if (i32.lt_s (global.get $stepsLeft) (i32.const 0)) (then (call $stepsUsedUp)))`;
 
-export async function buildLuaModule(): Promise<void> {
+async function buildLuaModule(): Promise<void> {
   const [declarations, output] = [join(SOURCES, "instance.ts"), join(OUTPUT, "lua.wasm")];
   const inputs = [ORIGINAL, "scripts/build/lua-module.ts", declarations, join(SOURCES, "layout.ts")];
   if (!isOutdated(output, [...inputs, ...filesBelow(join(SOURCES, "native"))])) return;
@@ -59,8 +58,6 @@ export async function buildLuaModule(): Promise<void> {
   if (createHash("sha256").update(original).digest("hex") !== ORIGINAL_SHA256) {
     throw new Error(`${ORIGINAL} is not the module that ${SOURCES}/layout.ts describes`);
   }
-  // Binaryen is itself WebAssembly, and optimising it would take longer than its work here.
-  setFlagsFromString("--liftoff-only");
   const { default: binaryen } = await import("binaryen");
   const native = await compileNative();
 
@@ -165,3 +162,5 @@ function dropUnusedExports(text: string, declarations: string): string {
 function addFields(text: string, fields: string): string {
   return `${text.slice(0, text.lastIndexOf(")"))}${fields}\n)`;
 }
+
+await buildLuaModule();

@@ -37,8 +37,8 @@ export function buildDeb(): string {
       placeFile(control(script), readFileSync(join("packaging/deb", script)), 0o755);
     }
     const file = join(output, `tenon_${version}-${release}_${runtime.architecture.deb}.deb`);
-    // gzip, since a small board takes several times as long to unpack xz.
-    runTool("dpkg-deb", "dpkg", ["--root-owner-group", "-Zgzip", "-z6", "--build", root, file]);
+    // zstd, since a small board takes several times as long to unpack gzip or xz.
+    runTool("dpkg-deb", "dpkg", ["--root-owner-group", "-Zzstd", "-z3", "--build", root, file]);
     return file;
   });
 }

@@ -22,7 +22,10 @@ test("on Linux it installs below DESTDIR, keeps an edited configuration, and uni
   // The dependencies are bundled, and each has its licence.
   const names = Object.keys(JSON.parse(readFileSync(`${REPOSITORY}package.json`, "utf8")).dependencies);
   const demo = ["run", "demo.jsonc", "--script", "readings=demo.lua", "--exit-when-done"];
-  execFileSync(process.execPath, [`${application}/dist/cli/main.js`, ...demo], { cwd: `${application}/examples/demo` });
+  execFileSync(process.execPath, [`${application}/dist/cli/main.js`, ...demo], {
+    cwd: `${application}/examples/demo`,
+    stdio: "pipe",
+  });
   const licences = readFileSync(`${root}/opt/tenon/share/doc/tenon/copyright`, "utf8");
   for (const name of [...names, "wasmoon", "preact"]) expect(licences).toMatch(new RegExp(`^${name} \\d`, "m"));
   expect(existsSync(`${application}/node_modules`)).toBe(false);

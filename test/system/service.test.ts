@@ -24,12 +24,12 @@ async function prepareJob(job: string) {
   mkdirSync(job);
   copyFileSync(HOG, `${job}/hog.mjs`);
   writeReadings(`${job}/w1.jsonl`, W1_RECORDS);
-  for (const format of ["deb", "rpm"]) {
-    for (const PACKAGE_RELEASE of ["1", "2"]) {
-      const options = { cwd: REPOSITORY, env: { ...process.env, PACKAGE_RELEASE, RELEASE_DIR: job } };
-      await promisify(execFile)("node_modules/.bin/tsx", ["scripts/package.ts", format], options);
-    }
-  }
+  const build = (format: string, PACKAGE_RELEASE: string) =>
+    promisify(execFile)("node_modules/.bin/tsx", ["scripts/package.ts", format], {
+      cwd: REPOSITORY,
+      env: { ...process.env, PACKAGE_RELEASE, RELEASE_DIR: job },
+    });
+  await Promise.all(["deb", "rpm"].flatMap((format) => [build(format, "1"), build(format, "2")]));
 }
 
 beforeAll(async () => {

@@ -8,8 +8,9 @@ export const CURL = "curl -sS --unix-socket /run/tenon/tenon.sock";
 export const CGROUP = "/sys/fs/cgroup/system.slice/tenon.service";
 export const SPOOL = "/var/spool/tenon";
 
-/** Each probe costs the guest's one slow core a process or two. */
-const PROBE_INTERVAL_MS = 1000;
+/** Probes take the guest's one slow core from what they wait for, so each is followed by a pause this much longer. */
+const PAUSE_PER_PROBE = 3;
+const MAX_PAUSE_MS = 4000;
 const PATIENCE_MS = 150_000;
 
 /** Copies `ID.in` to `ID.out` in the working directory. Its Sink obeys `ID.orders`. */
@@ -30,10 +31,12 @@ export function serviceIn(machine: () => Machine) {
 
   /** Runs the script until it succeeds with an output that `holds`, and returns that output. */
   async function until(script: string, holds = (output: string): unknown => output !== undefined) {
-    for (const deadline = Date.now() + PATIENCE_MS; ; await setTimeout(PROBE_INTERVAL_MS)) {
+    for (const deadline = Date.now() + PATIENCE_MS; ;) {
+      const startedAt = Date.now();
       const { status, stdout, stderr } = await attempt(script);
       if (status === 0 && holds(stdout)) return stdout;
       if (Date.now() > deadline) throw new Error(`timed out on: ${script}\n${holds}\n${stdout}\n${stderr}`);
+      await setTimeout(Math.min(PAUSE_PER_PROBE * (Date.now() - startedAt), MAX_PAUSE_MS));
     }
   }
 

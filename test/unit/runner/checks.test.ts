@@ -171,7 +171,7 @@ test("a config whose check ran out of budget is checked again the next time", as
   onTestFinished(() => checks.close());
   // It backtracks for longer than the budget's first look, and then fits.
   const programs = [probe({ not: { pattern: "^(a+)+$" } })];
-  const written = flowOf(instanceOf(PROBE, `${"a".repeat(25)}!`));
+  const written = flowOf(instanceOf(PROBE, `${"a".repeat(24)}!`));
   expect((await resolve(written, { programs, checks })).issues[0].message).toContain("too much time");
   budgets.schemaMs = 60_000;
   expect((await resolve(written, { programs, checks })).spec).toBeDefined();

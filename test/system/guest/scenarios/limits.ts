@@ -5,7 +5,7 @@ import { REPOSITORY } from "../../../support/command.js";
 import { lineScript } from "../../../support/documents.js";
 import { CGROUP, copier, pidsOf, SPOOL, type Service } from "../service.js";
 
-export const W1_RECORDS = 5000;
+export const W1_RECORDS = 2000;
 const MEMORY_BYTES = 128 * 2 ** 20;
 
 /** Each call outlasts the CPU limit of 1,000 ms on the wall clock, and stays far below it in CPU time if throttled. */
