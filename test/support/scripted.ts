@@ -2,7 +2,6 @@
 import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
 import { create } from "tar";
 import { onTestFinished } from "vitest";
@@ -11,6 +10,7 @@ import { instanceOf } from "./documents.js";
 import { startRunner, type RunnerOptions, type TestRunner } from "./runner.js";
 import { scratchDirectory } from "./scratch.js";
 import { until } from "./until.js";
+import { onWholeLines } from "./whole-lines.js";
 
 export const SCRIPTED = "test.tenon.scripted@1.0.0";
 
@@ -135,12 +135,10 @@ export async function startScripted(options: RunnerOptions = {}) {
   const peers: Record<string, Peer> = new Proxy({}, { get: (known, id) => (known[id] ??= new Peer()) });
   const server = createServer((socket) => {
     let peer: Peer;
-    createInterface({ input: socket })
-      .on("error", () => undefined)
-      .on("line", (line) => {
-        const event = JSON.parse(line);
-        (peer ??= peers[event.instanceId]).handle(event, socket);
-      });
+    onWholeLines(socket, (line) => {
+      const event = JSON.parse(line);
+      (peer ??= peers[event.instanceId]).handle(event, socket);
+    });
   }).listen(path);
   onTestFinished(() => void server.close());
   const runner = await startRunner(options);

@@ -1,9 +1,9 @@
 import { get } from "node:http";
-import { createInterface } from "node:readline";
 import { onTestFinished } from "vitest";
 import { sinkSuite } from "../../support/conformance/sink-suite.js";
 import { instanceOf, STDOUT } from "../../support/documents.js";
 import { sharedRunner } from "../../support/shared-runner.js";
+import { onWholeLines } from "../../support/whole-lines.js";
 
 const ESCAPED = { "\\": "\\", r: "\r", n: "\n" };
 
@@ -17,9 +17,8 @@ sinkSuite("Standard output", sharedRunner(), async ({ id, runner }) => {
     isListening = true;
     const path = `/pipelines/${id}/diagnostics?target=plugin:output&tail=1000`;
     const request = get({ socketPath: runner.socketPath, path, agent: false }, (response) => {
-      const lines = createInterface({ input: response }).on("error", () => {});
-      lines.on("close", () => (isListening = false));
-      lines.on("line", (line) => {
+      response.on("close", () => (isListening = false));
+      onWholeLines(response, (line) => {
         const { stream, text } = line.startsWith("data:") ? JSON.parse(line.slice(5)) : {};
         if (stream !== "stdout") return;
         const message = text.slice(text.indexOf(" ") + 1).replace(/\\(.)/g, (_, letter) => ESCAPED[letter]);
