@@ -1,7 +1,7 @@
 BIN := node_modules/.bin
 INSTALLED := node_modules/.package-lock.json
 
-.PHONY: help build demo bench chaos test test-system lint format deb rpm install uninstall
+.PHONY: help build demo bench chaos test test-system debian-packages guest-image lint format deb rpm install uninstall
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -21,9 +21,15 @@ demo: build ## Run a small example: readings from a file, through Lua, to the te
 test: build ## Run the unit and end-to-end tests (needs only Node)
 	$(BIN)/vitest run --project unit --project e2e
 
-test-system: build ## Run the tests that take a guest machine, a broker or a browser (installs Debian packages)
-	@test/system/install-packages.sh
+test-system: build debian-packages ## Run the tests that take a guest machine, a broker or a browser (installs Debian packages)
 	$(BIN)/vitest run --project system
+
+debian-packages:
+	@test/system/install-packages.sh
+
+# The tests build it too if it is missing, but then they wait for it.
+guest-image: $(INSTALLED) debian-packages
+	@$(BIN)/tsx --eval 'import { guestImage } from "./test/system/guest/machine.ts"; guestImage().then(console.log)'
 
 bench: build ## Measure speed and memory; optionally CASES="w1 copy" ROUNDS=3 RECORDS=500000
 	@$(BIN)/tsx bench/main.ts $(CASES) $(ROUNDS:%=--rounds %) $(RECORDS:%=--records %)
