@@ -28,7 +28,7 @@ const INTERNAL_FUNCTIONS = {
   luaV_execute: 548,
 };
 /** native/ has functions of these names. Lua's own get the suffix `_original`. */
-const REPLACED_FUNCTIONS = ["freeobj", "luaH_get", "luaH_getshortstr", "luaM_malloc_", "luaS_newlstr"];
+const REPLACED_FUNCTIONS = ["freeobj", "luaH_get", "luaH_getshortstr", "luaH_newkey", "luaM_malloc_", "luaS_newlstr"];
 
 /** Every other import, for files, processes and dates, becomes a trap. */
 const KEPT_IMPORTS = [

@@ -20,7 +20,7 @@ const HANDLER_OFFSET = VALUE_BYTES;
 const NO_LIMIT = 2 ** 31 - 1;
 const STEPS_PER_HOST_CALL = 200;
 /** The collector takes the heap for this much larger, so that it does not mark a small one every few records. */
-const BALLAST_BYTES = 128 * 1024;
+const BALLAST_BYTES = 64 * 1024;
 /** An instance whose heap has grown past this is replaced at a restart, to give the pages back... */
 const GROWN_BYTES = 2 * 1024 * 1024;
 /** ...but seldom, because the old one lingers until JavaScript collects it. */

@@ -15,7 +15,7 @@ import { Link } from "./link.js";
 import type { ChannelIdentity, ChannelReading } from "./thread-messages.js";
 
 /** How long a busy channel runs before it sends what it has and lets its neighbours run. */
-const TURN_MS = 4;
+const TURN_MS = 8;
 /** A Source that leaves this many bytes of results unread is not read from either. */
 const MAX_UNSENT_RESULT_BYTES = 1024 * 1024;
 

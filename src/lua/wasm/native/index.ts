@@ -16,6 +16,7 @@ export {
   collectSequence,
   collectShape,
   lengthOf,
+  luaH_newkey,
   pushElement,
   setElement,
   wrapInProxy,

@@ -65,7 +65,7 @@ function container(L: State, start: usize, closer: u32, depth: i32): usize {
   for (; byteAt(at) !== closer; count++) {
     if (count > 0 && byteAt(at++) !== COMMA) return GIVE_UP;
     if (count === MAX_MEMBERS || !inline.always(L.reserve(4))) return GIVE_UP;
-    if (closer === CLOSE_BRACE && (at = key(L, at)) === GIVE_UP) return GIVE_UP;
+    if (closer === CLOSE_BRACE && (at = inline.always(key(L, at))) === GIVE_UP) return GIVE_UP;
     if ((at = value(L, at, depth)) === GIVE_UP) return GIVE_UP;
     at = inline.always(skipSpace(at));
   }
@@ -91,7 +91,7 @@ function string(L: State, start: usize): usize {
     bits |= byte;
   }
   if (bits >= 0x80 && !isUtf8(start, at)) return GIVE_UP;
-  pushString(L, start, at);
+  inline.always(pushString(L, start, at));
   return at + 1;
 }
 

@@ -13,6 +13,7 @@ export const TABLE: u8 = 69;
 export const USERDATA: u8 = 71;
 export const COLLECTABLE_BIT: u8 = 64;
 export const WHITE_BITS: u8 = 24;
+export const BLACK_BIT: u8 = 32;
 
 export const VALUE_BYTES: usize = 16;
 export const NODE_BYTES: usize = 24;

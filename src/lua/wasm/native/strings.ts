@@ -39,7 +39,7 @@ export function luaS_newlstr(L: State, bytes: usize, length: usize): LuaString {
   const global = L.global;
   let state = u64(global.seed) + length;
   for (let at: usize = 0; at + 8 <= length; at += 8) state = mix(state, load<u64>(bytes + at));
-  const hash = u32(mix(mix(state, tailOf(bytes, length)), 0));
+  const hash = u32(mix(mix(state, inline.always(tailOf(bytes, length))), 0));
 
   for (let next = load<usize>(bucketOf(L, hash)); next !== 0;) {
     const known = changetype<LuaString>(next);

@@ -1,12 +1,12 @@
 // Makes whole tables from values on the stack, each at its final size. lua-state.ts describes the exported functions.
 // A new table is white until the collector's next step, so filling it needs no write barrier.
-import { ABSENT, EMPTY, INTEGER, LuaString, NIL, Node, NODE_BYTES, SHORT_STRING } from "./lua";
+import { ABSENT, BLACK_BIT, EMPTY, INTEGER, LuaString, NIL, Node, NODE_BYTES, SHORT_STRING } from "./lua";
 import { State, Table, TABLE, Value, VALUE_BYTES } from "./lua";
 import { luaH_get } from "./lookup";
 import { luaM_malloc_, newObject } from "./memory";
 import { copy, spend } from "./steps";
 
-declare function luaH_newkey(L: State, table: Table, key: Value, value: Value): void;
+declare function luaH_newkey_original(L: State, table: Table, key: Value, value: Value): void;
 declare function lua_rawgeti(L: State, table: i32, position: i64): i32;
 declare function lua_rawseti(L: State, table: i32, position: i64): void;
 declare function lua_rawlen(L: State, table: i32): u64;
@@ -106,6 +106,16 @@ function insert(table: Table, key: LuaString, value: Value): bool {
   }
   setNode(node, key, value);
   return true;
+}
+
+/** Replaces Lua's own for a short string whose place is free, as most are in a table constructor. */
+export function luaH_newkey(L: State, table: Table, key: Value, value: Value): void {
+  if (key.tag === SHORT_STRING && table.lastFree.address !== 0 && !value.isNil) {
+    const node = inline.always(table.mainNode(key.object<LuaString>()));
+    // A table that the collector has finished with needs its barrier.
+    if (node.isNil && (table.marked & BLACK_BIT) === 0) return setNode(node, key.object<LuaString>(), value);
+  }
+  luaH_newkey_original(L, table, key, value);
 }
 
 function setNode(node: Node, key: LuaString, value: Value): void {
