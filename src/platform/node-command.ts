@@ -1,4 +1,6 @@
 const MIB = 1024 * 1024;
+/** Without the second flag Node 22 prints a warning, and Node 24 refuses to start with it. */
+const JITLESS_FLAGS = parseInt(process.versions.node) <= 22 ? ["--jitless", "--no-expose-wasm"] : ["--jitless"];
 
 /**
  * The start of the argv for a Node child: this very Node, with heaps that fit the Pipeline's `memoryBytes`.
@@ -7,7 +9,7 @@ const MIB = 1024 * 1024;
  */
 export function nodeCommand(memoryBytes?: string): string[] {
   const command = [process.execPath, "--v8-pool-size=1"];
-  if (process.execArgv.includes("--jitless")) command.push("--jitless", "--no-expose-wasm");
+  if (process.execArgv.includes("--jitless")) command.push(...JITLESS_FLAGS);
   if (memoryBytes !== undefined) command.push(heapLimitFlag(memoryBytes), "--max-semi-space-size=1");
   return command;
 }
