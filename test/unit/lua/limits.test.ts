@@ -1,3 +1,4 @@
+import { getHeapSpaceStatistics } from "node:v8";
 import { describe, expect, test } from "vitest";
 import { CONTRACT, createVm, ENGINES, evaluate, runMain, startVm } from "../../support/lua.js";
 
@@ -124,7 +125,9 @@ describe("the limits that only wasm holds promptly", () => {
     const empty = new Uint8Array();
     const reset = (times: number) => {
       while (times-- > 0) if (!vm.handleRecord(empty, 0, 0, 0) || vm.start()) throw new Error("the VM did not reset");
-      return { lua: vm.memoryBytes(), process: process.memoryUsage.rss() };
+      // V8 grows the young generation of this process as it likes. A channel thread's has a cap.
+      const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === "new_space");
+      return { lua: vm.memoryBytes(), process: process.memoryUsage.rss() - young.physical_space_size };
     };
     const before = reset(20_000);
     const after = reset(100_000);
